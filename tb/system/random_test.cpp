@@ -109,6 +109,10 @@ INSTANTIATE_TEST_SUITE_P(LongRandom, Mixture, testing::Range(1U, 12U));
 
 TEST_P(Mixture, NoByteIsWrongNoCompletionLostAndTheCountersMatchTheCapture) {
   std::array<Counts, 2> seen;
+  for (const char* name : {"tx_frames", "rx_frames"}) {  // Setting a subnet up takes some.
+    seen[0][name] = a.counter(name);
+    seen[1][name] = b.counter(name);
+  }
   bench.fabric().observe([&](unsigned from, const Frame&, uint64_t) { seen[from]["tx_frames"]++; });
   bench.fabric().observe_arrivals([&](unsigned to, const Frame& frame, bool bad_fcs) {
     // InfiniBand's link layer drops a damaged packet itself, and counts it among the port's errors.

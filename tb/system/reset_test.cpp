@@ -2,6 +2,7 @@
 // nothing.
 #include <linux/pci_regs.h>
 
+#include <climits>
 #include <iostream>
 
 #include "tb/system/two_nodes.h"
@@ -200,16 +201,22 @@ struct Minimal {
   Buffer buffer;
 };
 
+// On InfiniBand, the subnet cannot know them all.
+unsigned usable_vfs() {
+  const bool infiniband = BenchOptions::default_link == LinkType::kInfiniband;
+  return std::min(profile_size("NumVfs"), infiniband ? HCA_PORT_GUIDS - 1 : UINT_MAX);
+}
+
 void use_vfs_and_reset_them_at_once(unsigned stride) {
   NEEDS_VFS();
   BenchOptions options;
   options.nodes = 1;
-  options.vfs = profile_size("NumVfs");
+  options.vfs = usable_vfs();
   options.patience_cycles = 100 * kMillisecond / options.cycle_ns;  // Resets write nothing.
   Bench bench(options);
   Node& node = bench.node(0);
   std::deque<Minimal> vfs;
-  for (unsigned number = 1; number <= profile_size("NumVfs"); number += stride)
+  for (unsigned number = 1; number <= usable_vfs(); number += stride)
     vfs.emplace_back(bench, number);
   for (Minimal& vf : vfs) vf.qp.write(vf.buffer.part(0, 64), vf.buffer.part(64, 64));
   for (Minimal& vf : vfs) {
@@ -232,13 +239,13 @@ void use_vfs_and_reset_them_at_once(unsigned stride) {
     ASSERT_EQ(command.status, CompletionStatus::kSuccess) << vf.function.name();
     EXPECT_EQ(command.dword() & PCI_COMMAND_MASTER, 0u);
   }
-  node.host.await_reset(node.function(profile_size("NumVfs")).id);
-  Function last(bench, 0, profile_size("NumVfs"));
+  node.host.await_reset(node.function(usable_vfs()).id);
+  Function last(bench, 0, usable_vfs());
   EXPECT_TRUE(holds_nothing(last));
 }
 
 TEST(ManyVfs, TheFirstAndTheLastMoveTrafficAndReset) {
-  use_vfs_and_reset_them_at_once(profile_size("NumVfs") - 1);
+  use_vfs_and_reset_them_at_once(usable_vfs() - 1);
 }
 TEST(LongManyVfs, AllMoveTrafficAndResetAtOnceWithin100Ms) { use_vfs_and_reset_them_at_once(1); }
 

@@ -50,11 +50,12 @@ TEST_F(Traffic, FunctionsOfBothNodesMixEverythingUnderLoss) {
 
 TEST_F(Traffic, QpsOfOneAdapterTalkWithoutTheWire) {
   Function neighbour(bench, 0, vf_or_pf(2));
+  const uint64_t frames = bench.fabric().statistics().frames;  // Of setting a subnet up.
   Crowd crowd;
   crowd.connect(a, neighbour, roomy(4096), 60);
   crowd.connect(a, a, roomy(256), 60);
   crowd.run(bench);
-  EXPECT_EQ(bench.fabric().statistics().frames, 0u);
+  EXPECT_EQ(bench.fabric().statistics().frames, frames);
   EXPECT_EQ(a.counter("timeout_retries") + a.counter("sequence_retries"), 0u);
 }
 

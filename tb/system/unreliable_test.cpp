@@ -249,7 +249,11 @@ TEST_F(Ud, ADatagramComesWithItsIpHeaderAndSourceQp) {
     EXPECT_EQ(received.source_qpn, link.a.address().qpn);
     EXPECT_EQ(received.immediate, 0x01020304u);
     EXPECT_TRUE(received.has_route && received.has_immediate && received.solicited);
-    EXPECT_EQ(to.bytes(20, 20), Frame(&frame[kIpOffset], &frame[kUdpOffset]));
+    if (a.info().infiniband) {  // The GRH follows the 8 bytes of the LRH.
+      EXPECT_EQ(to.bytes(0, HCA_ROUTE_BYTES), Frame(&frame[8], &frame[8 + HCA_ROUTE_BYTES]));
+    } else {
+      EXPECT_EQ(to.bytes(20, 20), Frame(&frame[kIpOffset], &frame[kUdpOffset]));
+    }
     EXPECT_EQ(to.bytes(HCA_ROUTE_BYTES, from.size()), from.bytes());
     EXPECT_EQ(wire.back().opcode, 0x65);
     EXPECT_TRUE(to.guards_intact());
