@@ -80,15 +80,15 @@ module hca_pcie
   dma_write_t dma_write;
   writer_e dma_written;
   interrupt_t vector;
-  doorbell_write_t doorbell;
+  doorbell_write_t ringing, doorbell;
   register_access_t register_access, config_access;
   fn_t function_reset;
   product_t product;
-  data_t dma_data_bytes, dma_write_bytes, doorbell_bytes;
+  data_t dma_data_bytes, dma_write_bytes, ringing_bytes, doorbell_bytes;
   logic dma_read_valid, dma_read_ready, dma_data_valid, dma_write_valid, dma_write_ready;
   logic dma_written_valid, vector_valid, vector_ready, doorbell_valid, doorbell_ready;
   logic register_valid, register_ready, config_valid, config_ready, firmware_ready;
-  logic function_reset_valid, function_reset_ready, pcie_busy, hca_busy;
+  logic function_reset_valid, function_reset_ready, ringing_valid, ringing_ready, pcie_busy, hca_busy;
   logic [31:0] register_data, config_data;
   logic [regs_pkg::HostCounterCount-1:0] host_events;
   wake_t pcie_wake, hca_wake;
@@ -97,7 +97,8 @@ module hca_pcie
 
   idle_monitor u_idle (
     .clk_i, .rst_i, .time_i, .wake_i(earlier(pcie_wake, hca_wake)),
-    .active_i(pcie_busy || hca_busy || pcie_rx_valid_i || pcie_hot_reset_i || mac_rx_valid_i),
+    .active_i(pcie_busy || doorbell_valid || hca_busy || pcie_rx_valid_i || pcie_hot_reset_i ||
+              mac_rx_valid_i),
     .idle_o, .wake_valid_o, .wake_time_o
   );
 
@@ -115,8 +116,8 @@ module hca_pcie
     .dma_write_valid_i(dma_write_valid), .dma_write_ready_o(dma_write_ready),
     .dma_written_o(dma_written), .dma_written_valid_o(dma_written_valid),
     .interrupt_i(vector), .interrupt_valid_i(vector_valid), .interrupt_ready_o(vector_ready),
-    .doorbell_o(doorbell), .doorbell_bytes_o(doorbell_bytes), .doorbell_valid_o(doorbell_valid),
-    .doorbell_ready_i(doorbell_ready),
+    .doorbell_o(ringing), .doorbell_bytes_o(ringing_bytes), .doorbell_valid_o(ringing_valid),
+    .doorbell_ready_i(ringing_ready),
     .register_o(register_access), .register_valid_o(register_valid),
     .register_ready_i(register_ready), .register_data_i(register_data),
     .product_i(product), .firmware_ready_i(firmware_ready),
@@ -125,6 +126,18 @@ module hca_pcie
     .function_reset_o(function_reset), .function_reset_valid_o(function_reset_valid),
     .function_reset_ready_i(function_reset_ready)
   );
+
+  // On a slow FPGA, a doorbell's ready cannot reach the link's in one cycle.
+  if (profile_pkg::DataBytes < 32) begin : g_doorbell_cut
+    stream_cut #(.item_t(logic [$bits(doorbell_write_t)+$bits(data_t)-1:0])) u_doorbells (
+      .clk_i, .rst_i,
+      .in_i({ringing, ringing_bytes}), .in_valid_i(ringing_valid), .in_ready_o(ringing_ready),
+      .out_o({doorbell, doorbell_bytes}), .out_valid_o(doorbell_valid), .out_ready_i(doorbell_ready)
+    );
+  end else begin : g_no_doorbell_cut
+    assign {doorbell, doorbell_bytes, doorbell_valid} = {ringing, ringing_bytes, ringing_valid};
+    assign ringing_ready = doorbell_ready;
+  end
 
   hca u_hca (
     .clk_i, .rst_i, .time_i, .node_i, .entropy_i, .busy_o(hca_busy), .wake_o(hca_wake),
