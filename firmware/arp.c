@@ -1,6 +1,7 @@
 #include "arp.h"
 
 #include "neighbour.h"
+#include "raw.h"
 
 enum { HARDWARE_ETHERNET = 1, ADDRESS_LENGTHS = 0x0604, REQUEST = 1, REPLY = 2 };
 
@@ -45,7 +46,7 @@ void arp_receive(const struct arp_frame *frame, size_t bytes, uint32_t vlan)
         neighbour_doubt_all();
     if (!address_owner_in(vlan, target, &function))
         return;
-    if (request)
+    if (request && !raw_host_answers(function, target))
         send(function, REPLY, frame->sender_mac, frame->sender_ip);
     neighbour_learn(function, sender, frame->sender_mac, request);
 }

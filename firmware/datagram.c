@@ -3,6 +3,7 @@
 #include "path.h"
 #include "port.h"
 #include "qp.h"
+#include "raw.h"
 #include "steering.h"
 
 struct address_handle {
@@ -59,9 +60,11 @@ static enum hca_status find_member(const struct call *call, struct ip *group,
     const struct object *qp = call->object;
     if (!PROFILE_GROUP_MEMBERS)
         return HCA_STATUS_NOT_OFFERED;
-    if (qp_service(qp) != HCA_SERVICE_UD)
+    bool is_raw = PROFILE_RAW_FRAME_BYTES && qp_service(qp) == HCA_SERVICE_RAW;
+    if (qp_service(qp) != HCA_SERVICE_UD && !is_raw)
         return HCA_STATUS_WRONG_SERVICE;
-    if (!ip_read(call->args->group.gid, group) || !ip_is_group(*group))
+    const uint8_t *gid = call->args->group.gid;
+    if (is_raw ? !raw_read_group(gid, group) : !ip_read(gid, group) || !ip_is_group(*group))
         return HCA_STATUS_BAD_GID;
 
     uint32_t next = 0;

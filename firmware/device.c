@@ -37,6 +37,8 @@ enum hca_status device_query(const struct call *call)
         .qp_index_bits = __builtin_ctz(PROFILE_NUM_QPS),
         .has_atomics = PROFILE_HAS_ATOMICS,
         .has_fast_keys = PROFILE_HAS_FAST_KEYS,
+        .has_checksums = PROFILE_HAS_CHECKSUMS,
+        .raw_frame_bytes = port_is_infiniband() ? 0 : PROFILE_RAW_FRAME_BYTES,
         .max_srqs = object_limit(function, OBJECT_SRQ),
         .srq_entries = PROFILE_SRQ_ENTRIES,
     };

@@ -26,7 +26,10 @@ struct function {
     struct neighbours neighbours;
     uint16_t qp1_steering[USABLE_GIDS]; // Entries of table STEERING, or 0.
     uint16_t held[OBJECT_KIND_COUNT];   // Objects of each kind.
-    uint8_t management_qps;             // Bit N: it has QP N.
+#if PROFILE_RAW_FRAME_BYTES
+    uint16_t host_stacks[USABLE_GIDS]; // Raw QPs whose owners answer for each GID.
+#endif
+    uint8_t management_qps; // Bit N: it has QP N.
 };
 
 // A function has no record from its reset until function_get. function_find gives NULL meanwhile,

@@ -1,6 +1,7 @@
 #include "icmp6.h"
 
 #include "neighbour.h"
+#include "raw.h"
 #include "sku.h"
 
 #define LINK_GROUP 0xff020000U // Word 0 of a group that stays on the link.
@@ -129,10 +130,12 @@ static void take_solicitation(const struct icmp6_frame *frame, struct ip from, s
         struct icmp6_frame reply = discovery(function, ADVERTISEMENT, target);
         reply.flags |= FLAG_SOLICITED;
         reply.ethernet.destination = mac_is_host(mac) ? mac : frame->ethernet.source;
-        send(function, &reply, target, from);
+        if (!raw_host_answers(function, target))
+            send(function, &reply, target, from);
         if (mac_is_host(mac))
             neighbour_learn(function, from, mac, true);
-    } else if (!ip_high(from) && !ip_low(from) && to_group && !mac_is_host(mac)) {
+    } else if (!ip_high(from) && !ip_low(from) && to_group && !mac_is_host(mac) &&
+               !raw_host_answers(function, target)) {
         icmp6_announce(function, target); // The sender is about to take this address: RFC 4862.
     }
 }
@@ -153,7 +156,8 @@ static void take_echo(struct icmp6_frame *frame, struct ip from, struct ip to, u
 {
     uint32_t function = 0;
     if (!ip_is_host(from) || !address_owner_in(vlan, to, &function) ||
-        !mac_equal(frame->ethernet.destination, address_get(function)->mac))
+        !mac_equal(frame->ethernet.destination, address_get(function)->mac) ||
+        raw_host_answers(function, to))
         return;
     frame->ethernet.destination = frame->ethernet.source;
     frame->ip.hop_limit = ECHO_HOP_LIMIT;

@@ -163,6 +163,13 @@ enum hca_status path_open_datagram(const struct object *qp, uint32_t qpn, uint32
     return HCA_STATUS_OK;
 }
 
+void path_open_raw(const struct object *qp, uint32_t filter)
+{
+    const struct ip none = ip_make(0, 0, 0, 0);
+    write_address(qp->index, address_get(qp->owner), none, none, &(struct hca_address_context){0});
+    write_path(qp, qp->handle, HCA_SERVICE_RAW, filter, 0);
+}
+
 static void stop_steering(uint16_t entries[USABLE_GIDS], const struct object *qp)
 {
     for (uint32_t i = 0; i < USABLE_GIDS && entries[i] && steering_qp(entries[i]) == qp->index;

@@ -33,6 +33,9 @@ void path_connect(const struct object *qp, enum hca_service service, const struc
 enum hca_status path_open_datagram(const struct object *qp, uint32_t qpn, uint32_t qkey,
                                    uint16_t pkey);
 
+// Opens the path of a raw QP, or changes its filter.
+void path_open_raw(const struct object *qp, uint32_t filter);
+
 // No more packets reach the QP, whether or not its path was open. It stays in its groups.
 void path_close(const struct object *qp);
 

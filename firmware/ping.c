@@ -1,6 +1,7 @@
 #include "ping.h"
 
 #include "address.h"
+#include "raw.h"
 
 enum {
     IPV4_NO_OPTIONS = 0x45,
@@ -29,7 +30,8 @@ void ping_receive(struct ping_frame *frame, size_t bytes, uint32_t vlan)
     uint32_t function = 0;
     if (!is_echo_request(frame, bytes) || !ip_is_host(ip_from_net(frame->ip.source)) ||
         !address_owner_in(vlan, ip_from_net(frame->ip.destination), &function) ||
-        !mac_equal(frame->ethernet.destination, address_get(function)->mac))
+        !mac_equal(frame->ethernet.destination, address_get(function)->mac) ||
+        raw_host_answers(function, ip_from_net(frame->ip.destination)))
         return;
 
     struct net_ip own_ip = frame->ip.destination;

@@ -8,6 +8,7 @@
 #include "path.h"
 #include "port.h"
 #include "qp_rules.h"
+#include "raw.h"
 #include "runs.h"
 #include "srq.h"
 
@@ -38,6 +39,11 @@ static const struct runs read_records = {records_taken, PROFILE_READ_RECORDS / R
 uint32_t qp_service(const struct object *object)
 {
     return ((const struct qp *)object)->service;
+}
+
+static bool is_raw(const struct qp *qp)
+{
+    return PROFILE_RAW_FRAME_BYTES && qp->service == HCA_SERVICE_RAW;
 }
 
 static struct srq *srq_of(const struct qp *qp)
@@ -101,6 +107,8 @@ static void start(struct qp *qp)
     qp->settings = (struct qp_settings){.state = HCA_QP_STATE_RESET};
     qp->read_base = 0;
     qp->destination = ip_v4(0);
+    if (is_raw(qp))
+        raw_start(&qp->object);
     write_context(qp);
     control(qp, HCA_CONTROL_OP_QP_INIT, 0);
     object_bind_doorbells(HCA_TABLE_ID_QP_OWNER, &qp->object);
@@ -110,6 +118,8 @@ static void stop(const struct qp *qp)
 {
     hw_table_invalidate(HCA_TABLE_ID_QP_OWNER, qp->object.index);
     path_close(&qp->object);
+    if (is_raw(qp))
+        raw_close(&qp->object);
     control(qp, HCA_CONTROL_OP_QP_RESET, 0);
     if (qp->settings.responder_depth)
         runs_give(&read_records, log_records(&qp->settings), qp->read_base);
@@ -134,11 +144,11 @@ static enum hca_status plan(const struct call *call, struct qp *qp)
     if (!qp->send_cq || !qp->recv_cq || (qp->has_srq && !qp->srq) ||
         !cq_find_events(&call->client, args->events, &qp->events))
         return HCA_STATUS_BAD_HANDLE;
-    if (args->service >= HCA_SERVICE_COUNT)
-        return HCA_STATUS_BAD_ATTRIBUTE;
+    if (args->service == HCA_SERVICE_RAW && !PROFILE_RAW_FRAME_BYTES)
+        return HCA_STATUS_NOT_OFFERED;
     if (qp->management && args->service != HCA_SERVICE_UD)
         return HCA_STATUS_WRONG_SERVICE;
-    if (args->subnet_management && !port_is_infiniband())
+    if (port_is_infiniband() ? is_raw(qp) : args->subnet_management)
         return HCA_STATUS_WRONG_LINK;
     if (args->subnet_management && call->client.function->number != FUNCTION_PF)
         return HCA_STATUS_PF_ONLY;
@@ -243,7 +253,7 @@ static enum hca_status activate(struct qp *qp, const struct call *call,
                                 const struct qp_settings *next)
 {
     uint32_t from = qp->settings.state;
-    bool connects = from == HCA_QP_STATE_INIT && qp->service != HCA_SERVICE_UD;
+    bool connects = from == HCA_QP_STATE_INIT && qp->service != HCA_SERVICE_UD && !is_raw(qp);
     struct hop hop = {.dlid = call->args->attributes.dlid,
                       .pkey = port_function_pkey(qp->object.owner, next->pkey_index)};
     uint32_t qpn = qp->management ? qp->management == IS_QP1 : qp->object.handle;
@@ -252,6 +262,8 @@ static enum hca_status activate(struct qp *qp, const struct call *call,
         status = reserve(qp, call, next, &hop);
     if (qp->service == HCA_SERVICE_UD)
         status = path_open_datagram(&qp->object, qpn, next->peer, hop.pkey);
+    if (is_raw(qp))
+        status = raw_open(&qp->object, next->peer);
     if (status)
         return status;
 
@@ -282,6 +294,8 @@ enum hca_status qp_modify(const struct call *call)
     note_failure(qp, HCA_CONTROL_OP_QP_QUERY_SEND);
     enum hca_status status =
         qp_rules_apply(qp->service, &qp->settings, &call->args->attributes, &next);
+    if (status == HCA_STATUS_OK && is_raw(qp))
+        status = raw_check(&qp->object, next.peer);
     if (status)
         return status;
 

@@ -12,6 +12,7 @@ enum {
 
     OF_ALL = CHANGE(SEND_PSN) | CHANGE(PKEY_INDEX),
     PROTECTION = CHANGE(ACCESS) | CHANGE(QKEY),
+    ANY_TIME = PROTECTION | CHANGE(FILTER),
     CONNECTION = CHANGE(PATH) | CHANGE(MTU) | CHANGE(REMOTE_QPN) | CHANGE(RECV_PSN),
     RESPONDING = CHANGE(RESPONDER_DEPTH) | CHANGE(RNR_TIMER),
     RETRYING = CHANGE(READ_DEPTH) | CHANGE(ACK_TIMEOUT) | CHANGE(RETRY_COUNT) | CHANGE(RNR_RETRY),
@@ -22,6 +23,7 @@ static const uint16_t attributes_of[HCA_SERVICE_COUNT] = {
     [HCA_SERVICE_RC] = OF_ALL | CHANGE(ACCESS) | CONNECTION | RESPONDING | RETRYING,
     [HCA_SERVICE_UC] = OF_ALL | CHANGE(ACCESS) | CONNECTION,
     [HCA_SERVICE_UD] = OF_ALL | CHANGE(QKEY),
+    [HCA_SERVICE_RAW] = CHANGE(FILTER),
 };
 
 static const struct transition {
@@ -30,11 +32,11 @@ static const struct transition {
     uint16_t needed;
     uint16_t optional;
 } transitions[] = {
-    {STATE(RESET), HCA_QP_STATE_INIT, PROTECTION, CHANGE(PKEY_INDEX)},
-    {STATE(INIT), HCA_QP_STATE_INIT, 0, PROTECTION | CHANGE(PKEY_INDEX)},
-    {STATE(INIT), HCA_QP_STATE_RTR, CONNECTION | RESPONDING, PROTECTION | CHANGE(PKEY_INDEX)},
-    {STATE(RTR), HCA_QP_STATE_RTS, CHANGE(SEND_PSN) | RETRYING, PROTECTION | CHANGE(RNR_TIMER)},
-    {STATE(RTS), HCA_QP_STATE_RTS, 0, PROTECTION | CHANGE(RNR_TIMER)},
+    {STATE(RESET), HCA_QP_STATE_INIT, PROTECTION, CHANGE(PKEY_INDEX) | CHANGE(FILTER)},
+    {STATE(INIT), HCA_QP_STATE_INIT, 0, ANY_TIME | CHANGE(PKEY_INDEX)},
+    {STATE(INIT), HCA_QP_STATE_RTR, CONNECTION | RESPONDING, ANY_TIME | CHANGE(PKEY_INDEX)},
+    {STATE(RTR), HCA_QP_STATE_RTS, CHANGE(SEND_PSN) | RETRYING, ANY_TIME | CHANGE(RNR_TIMER)},
+    {STATE(RTS), HCA_QP_STATE_RTS, 0, ANY_TIME | CHANGE(RNR_TIMER)},
     {ANY_STATE, HCA_QP_STATE_RESET, 0, 0},
     {ANY_STATE & ~STATE(RESET), HCA_QP_STATE_ERROR, 0, 0},
 };
@@ -58,6 +60,8 @@ static void merge(struct qp_settings *next, const struct hca_qp_attributes *aske
         next->access = asked->access;
     if (asked->change & CHANGE(QKEY))
         next->peer = asked->qkey;
+    if (PROFILE_RAW_FRAME_BYTES && asked->change & CHANGE(FILTER))
+        next->peer = asked->filter;
     if (asked->change & CHANGE(RNR_TIMER))
         next->rnr_timer = asked->rnr_timer;
     if (asked->change & CHANGE(RESPONDER_DEPTH))
@@ -110,11 +114,13 @@ enum hca_status qp_rules_apply(enum hca_service service, const struct qp_setting
 void qp_rules_describe(enum hca_service service, const struct qp_settings *settings,
                        struct hca_qp_attributes *attributes)
 {
+    bool is_raw = PROFILE_RAW_FRAME_BYTES && service == HCA_SERVICE_RAW;
     *attributes = (struct hca_qp_attributes){
         .state = settings->state,
         .access = settings->access,
         .qkey = service == HCA_SERVICE_UD ? settings->peer : 0,
-        .remote_qpn = service == HCA_SERVICE_UD ? 0 : settings->peer,
+        .remote_qpn = service == HCA_SERVICE_UD || is_raw ? 0 : settings->peer,
+        .filter = is_raw ? settings->peer : 0,
         .recv_psn = settings->recv_psn,
         .send_psn = settings->send_psn,
         .mtu = settings->mtu,

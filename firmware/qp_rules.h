@@ -7,7 +7,7 @@ enum { MAX_QPN = 0xffffff, MAX_MTU = 4 };
 
 // What a QP keeps of its `qp_attributes`. All zero in RESET.
 struct qp_settings {
-    uint32_t peer; // The remote QP's number, or on UD the Q_Key.
+    uint32_t peer; // The remote QP's number, UD's Q_Key, or a raw QP's filter.
     uint32_t recv_psn : 24;
     uint32_t state : 4;
     uint32_t sl : 4;

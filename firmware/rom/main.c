@@ -31,6 +31,8 @@ static void stop_all_objects(uint32_t last_index)
             hw_control(HCA_CONTROL_OP_CQ_STOP, index, 0);
         }
     }
+    if (PROFILE_RAW_FRAME_BYTES)
+        hw_table_invalidate(HCA_TABLE_ID_RAW, 0);
     hw_control(HCA_CONTROL_OP_TLB_FLUSH, 0, 0);
 }
 

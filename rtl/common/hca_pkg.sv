@@ -6,11 +6,26 @@ package hca_pkg;
   localparam int unsigned QpBits = $clog2(NumQps);
   localparam int unsigned CqBits = $clog2(NumCqs);
   localparam bit HasInfiniband = DataVls != 0;
+  localparam bit HasRawQueues = RawFrameBytes != 0;
+  localparam int unsigned LongestPayload = RawFrameBytes > 4096 ? RawFrameBytes : 4096;
 
   typedef logic [8*DataBytes-1:0] data_t;  // Byte 0, the first or lowest, is in bits 7:0.
   typedef logic [LaneBits-1:0] lane_t;  // A byte position in a beat.
   typedef logic [LaneBits:0] beat_bytes_t;  // 0 to DataBytes.
-  typedef logic [12:0] bytes_t;  // 0 to 4,096: a packet's payload, or part of a page.
+  typedef logic [12:0] page_bytes_t;  // 0 to 4,096.
+  typedef logic [$clog2(LongestPayload+1)-1:0] bytes_t;  // Of a packet's payload, or a raw frame.
+  typedef logic [15:0] sum_t;
+
+  // Ones in the first `bytes` lanes.
+  function automatic data_t first_lanes(beat_bytes_t bytes);
+    return ~({$bits(data_t) {1'b1}} << {bytes, 3'b0});
+  endfunction
+
+  // Ones'-complement addition.
+  function automatic sum_t ones_add(sum_t a, sum_t b);
+    logic [16:0] sum = 17'(a) + 17'(b);
+    return sum[15:0] + sum_t'(sum[16]);
+  endfunction
 
   typedef logic [$clog2(NumVfs+2)-1:0] fn_t;  // 0 is the PF, v + 1 is VF v.
   typedef logic [QpBits-1:0] qp_t;  // Index of a QP: its number without the tag.

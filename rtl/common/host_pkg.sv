@@ -53,7 +53,7 @@ package host_pkg;
   typedef struct packed {
     fn_t         fn;
     logic [63:0] address;
-    bytes_t      bytes;
+    page_bytes_t bytes;
     writer_e     writer;
     logic        last;
   } dma_write_t;

@@ -57,7 +57,8 @@ module mcu_dma
   assign ram_data_o = beat[32*word_q+:32];
   assign dma_write_valid_o = state_q == Send;
   assign dma_write_o = '{
-    fn: fn_q, address: address_q, bytes: bytes_t'(DataBytes), writer: WriterFirmware, last: 1'b1
+    fn: fn_q, address: address_q, bytes: page_bytes_t'(DataBytes), writer: WriterFirmware,
+    last: 1'b1
   };
 
   always_ff @(posedge clk_i) begin

@@ -102,12 +102,18 @@ module key_check
     .out_o(judged), .out_valid_o(piece_valid_o), .out_ready_i(judged_ready)
   );
 
-  // A segment is at most 4 KiB long, so it has at most two pieces.
-  logic second_q;
-  wire bytes_t in_first = bytes_t'(PageBytes) - bytes_t'(judged.position[11:0]);
-  wire splits = !judged.part.is_inline && judged.part.bytes > in_first;
-  wire [38:0] position = second_q ? {judged.position[38:12] + 1'b1, 12'b0} : judged.position;
-  assign judged_ready = piece_ready_i && (second_q || !splits);
+  // The longest segment has two pieces, or more if it is a raw frame's.
+  typedef logic [$clog2((LongestPayload - 1) / PageBytes + 2)-1:0] count_t;
+  count_t given_q;
+  bytes_t left_q;
+
+  wire is_first = given_q == '0;
+  wire bytes_t room = bytes_t'(PageBytes) - (is_first ? bytes_t'(judged.position[11:0]) : '0);
+  wire bytes_t left = is_first ? judged.part.bytes : left_q;
+  wire splits = !judged.part.is_inline && given_q != '1 && left > room;
+  wire [38:0] position =
+      is_first ? judged.position : {judged.position[38:12] + 27'(given_q), 12'b0};
+  assign judged_ready = piece_ready_i && !splits;
 
   always_comb begin
     piece_o = '{
@@ -115,16 +121,15 @@ module key_check
       root: judged.root, page: judged.is_huge ? 27'(position[38:21]) : position[38:12],
       at: '{judged.is_huge, position[20:0]}
     };
-    if (second_q) begin
-      piece_o.part.bytes = judged.part.bytes - in_first;
-    end else if (splits) begin
-      piece_o.part.bytes = in_first;
-      piece_o.part.last  = 1'b0;
-    end
+    piece_o.part.bytes = splits ? room : left;
+    if (splits) piece_o.part.last = 1'b0;
   end
 
   always_ff @(posedge clk_i) begin
-    if (piece_valid_o && piece_ready_i) second_q <= !judged_ready;
-    if (rst_i) second_q <= 1'b0;
+    if (piece_valid_o && piece_ready_i) begin
+      given_q <= splits ? given_q + 1'b1 : '0;
+      left_q  <= left - room;
+    end
+    if (rst_i) given_q <= '0;
   end
 endmodule

@@ -60,7 +60,9 @@ module payload_writer
     end
     if (piece_ready_o) reading_q <= piece_valid_i;
     if (piece_ready_o && piece_valid_i) begin
-      piece_q       <= '{piece_i.part.fn, piece_i.address, piece_i.part.bytes, WriterPayload, 1'b0};
+      piece_q <= '{
+        piece_i.part.fn, piece_i.address, page_bytes_t'(piece_i.part.bytes), WriterPayload, 1'b0
+      };
       piece_shift_q <= lane_t'(start);
       row_o         <= rx_row_t'(start >> LaneBits);
       rows_left_q   <= beats_spanned(first_lane, piece_i.part.bytes);

@@ -53,7 +53,7 @@ module sge_walker
 
   wire [32:0] beyond = {1'b0, sge_q.length} - {1'b0, skip_q};  // Of this SGE, past the skip.
   wire touched = counts_q && !beyond[32] && beyond != '0;
-  wire suffices = touched && (beyond[31:13] != '0 || bytes_t'(beyond) >= left_q);
+  wire suffices = touched && (beyond[31:$bits(bytes_t)] != '0 || bytes_t'(beyond) >= left_q);
   wire fails = error_q || (is_final && !suffices);
   wire emits = !finished_q && (touched || fails);
 

@@ -8,6 +8,7 @@ module frame_parser
   input  logic          clk_i,
   input  logic          rst_i,
   input  port_address_t port_i,
+  input  logic          raw_wanted_i,  // Some raw queue is receiving.
   input  beat_t         in_i,
   input  data_t         in_data_i,
   input  logic          in_valid_i,
@@ -16,12 +17,13 @@ module frame_parser
   output logic          out_padding_o,  // The whole beat lies past the end of the IP datagram.
   output logic          out_valid_o,
   output verdict_e      verdict_o,  // With the last beat.
-  output packet_t       packet_o,  // With VerdictPacket.
+  output logic          raw_o,  // The same: it is for raw queues, and perhaps for firmware too.
+  output packet_t       packet_o,  // With VerdictPacket or raw_o.
   output claim_t        claim_o,
   output header_bytes_t payload_offset_o
 );
-  // Beats are counted up to twice the longest payload, and all later ones share that index.
-  localparam int unsigned LastIndex = 2 * MaxPayloadBytes / DataBytes - 1;
+  // Beats are counted to well past the longest frame, and all later ones share that index.
+  localparam int unsigned LastIndex = 2 ** $bits(bytes_t) / DataBytes - 1;
   // The IP length of any format has arrived with this beat.
   localparam int unsigned LengthIndex = (int'(ip_offset(HasVlan != 0)) + 5) / DataBytes;
   localparam crc_t Residue = 32'hdebb20e3;  // The register after a right ICRC.
@@ -203,6 +205,15 @@ module frame_parser
     return infiniband ? by_lids(claim, h.ipv6.destination, bth.qpn) : claim;
   endfunction
 
+  // A raw frame is a SEND of all its bytes.
+  function automatic claim_t raw_claim_of(headers_t h);
+    return '{
+      service: ServiceRaw, steered: 1'b1, vlan: vlan_t'(h.tag.vlan),
+      destination_mac: h.macs.destination,
+      destination_ip: ip_t'({16'(RawKeyPrefix), 64'b0, h.macs.destination}), default: '0
+    };
+  endfunction
+
   // verilator lint_on UNUSEDSIGNAL
 
   // Stage 2: the CRC register has taken the last beat, with the zeros that follow the ICRC in it.
@@ -234,6 +245,9 @@ module frame_parser
       automatic length_t payload_bytes =
           datagram_end - length_t'(offset) - length_t'(bth.pad) - length_t'(IcrcBytes);
       automatic verdict_e verdict = infiniband ? verdict_of_lrh(h) : verdict_of_ip(h);
+      automatic logic raw = HasRawQueues && raw_wanted_i && !infiniband && !beat_q.bad
+          && verdict != VerdictPacket && frame_bytes >= length_t'(ip_offset(has_tag));
+      automatic logic fits = frame_bytes <= length_t'(RawFrameBytes);
 
       verdict_q <= verdict == VerdictPacket && !well_formed(h.transport, payload_bytes) ?
           VerdictMalformed : verdict;
@@ -245,6 +259,14 @@ module frame_parser
       packet_o <= packet_of(bth, h.transport.extension, bytes_t'(payload_bytes));
       claim_o <= claim_of(h);
       payload_offset_o <= offset;
+
+      raw_o <= raw && fits;
+      if (raw) begin
+        if (verdict != VerdictFirmware || !fits) verdict_q <= fits ? VerdictRaw : VerdictTooLong;
+        packet_o <= '{opcode: OpSendOnly, payload_bytes: bytes_t'(frame_bytes), default: '0};
+        claim_o <= raw_claim_of(h);
+        payload_offset_o <= '0;
+      end
     end
   end
 

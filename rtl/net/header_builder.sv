@@ -34,6 +34,7 @@ module header_builder
 
   wire datagram_target_t target = datagram_target_t'(packet_i.address);
   wire datagram = path_i.service == ServiceUd;
+  wire raw = HasRawQueues && path_i.service == ServiceRaw;
   wire ib_address_context_t ib = address_i;
   wire infiniband = HasInfiniband && port_i.address.infiniband;
   wire format_t format = infiniband ? {2'b10, ib.has_grh} :
@@ -89,7 +90,7 @@ module header_builder
     h.ether_type = format.ipv6 ? EtherTypeIpv6 : EtherTypeIpv4;
     h.ipv4 = '{
       version: 4'd4, header_words: 4'd5, traffic_class: address_i.traffic_class,
-      length: {3'b0, udp_bytes_q + bytes_t'(Ipv4Bytes)}, dont_fragment: 1'b1,
+      length: 16'(bytes_t'(udp_bytes_q + bytes_t'(Ipv4Bytes))), dont_fragment: 1'b1,
       hop_limit: address_i.hop_limit, protocol: ProtocolUdp,
       source: address_i.local_ipv4, destination: address_i.remote_ipv4, default: '0
     };
@@ -118,7 +119,7 @@ module header_builder
     logic [HeaderBeats*DataBytes-1:0][7:0] lanes = '0;
     for (int i = 0; i < HeaderBytes; i++) lanes[i] = prefix[PrefixBytes-1-i];
     return '{
-      beats: lanes, bytes: udp_offset(format) + transport_bytes_q, format: format,
+      beats: lanes, bytes: udp_offset(format) + transport_bytes_q, format: format, raw: raw,
       loopback: infiniband ? is_local : address_i.loopback,
       multicast: GroupMembers != 0 && datagram_q
           && (infiniband ? is_group_lid(ib.dlid) : address_i.remote_mac[GroupMacBit])

@@ -1,4 +1,4 @@
-// Ends each frame with its pad and ICRC. Lanes past the end of a frame must arrive as zero.
+// Ends each frame but a raw one with its pad and ICRC. Lanes past the end must arrive as zero.
 // A cycle of latency; one beat a cycle, plus a cycle when the ICRC spills into a beat of its own.
 // in_ready_o depends combinationally on out_ready_i.
 module icrc_append
@@ -9,6 +9,7 @@ module icrc_append
   input  beat_t   in_i,
   input  data_t   in_data_i,
   input  format_t in_format_i,
+  input  logic    in_raw_i,
   input  logic    in_valid_i,
   output logic    in_ready_o,
   output beat_t   out_o,
@@ -39,11 +40,11 @@ module icrc_append
   beat_t beat_q;
   data_t data_q;
   slot_t slot_q;
-  logic first_q, spilling_q;
+  logic seals_q, first_q, spilling_q;
   crc_t crc, icrc;
 
   wire taken = in_valid_i && in_ready_o;
-  wire must_spill = beat_q.last && slot_q >= slot_t'(Slots - 2) && !spilling_q;
+  wire must_spill = seals_q && slot_q >= slot_t'(Slots - 2) && !spilling_q;
   wire beat_bytes_t icrc_lane = {slot_q, 2'd2};
   assign in_ready_o = !out_valid_o || (out_ready_i && !must_spill);
 
@@ -56,7 +57,7 @@ module icrc_append
     out_o = beat_q;
     out_data_o = data_q;
     icrc = '0;
-    if (out_valid_o && beat_q.last) begin
+    if (out_valid_o && seals_q) begin
       for (int row = 0; row < 32; row++) icrc[row] = ~^(crc & matrices[slot_q][row]);
       out_data_o = {DataBytes / 4{icrc[15:0], icrc[31:16]}};
       if (!spilling_q) out_data_o = data_q | out_data_o & ~first_lanes(icrc_lane);
@@ -73,6 +74,7 @@ module icrc_append
       beat_q  <= in_i;
       data_q  <= in_data_i;
       slot_q  <= slot_t'((in_i.bytes + 1'b1) >> 2);
+      seals_q <= in_i.last && !in_raw_i;
       first_q <= in_i.last;
     end
     if (rst_i) {out_valid_o, spilling_q, first_q} <= 3'b001;

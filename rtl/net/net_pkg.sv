@@ -14,14 +14,11 @@ package net_pkg;
     logic        multicast;  // It goes to the wire, and then again with `loopback`.
   } beat_t;
 
-  // Ones in the first `bytes` lanes.
-  function automatic data_t first_lanes(beat_bytes_t bytes);
-    return ~({$bits(data_t) {1'b1}} << {bytes, 3'b0});
-  endfunction
-
   localparam int unsigned HeaderBeats = (HeaderBytes + DataBytes - 1) / DataBytes;
   localparam int unsigned MaxPayloadBytes = 4096;
   localparam int unsigned MaxPacketBytes = HeaderBytes + MaxPayloadBytes + IcrcBytes;
+  localparam int unsigned LongestFrame =
+      RawFrameBytes > MaxPacketBytes ? RawFrameBytes : MaxPacketBytes;
 
   // Frames to and from firmware, and the buffer that holds them in each direction.
   localparam int unsigned MaxSlowFrameBytes = 1518;
@@ -32,6 +29,7 @@ package net_pkg;
     data_t [HeaderBeats-1:0] beats;
     header_bytes_t           bytes;
     format_t                 format;
+    logic                    raw;  // The payload is the whole frame: no headers, and no ICRC.
     logic                    loopback;
     logic                    multicast;
   } header_image_t;
@@ -40,7 +38,7 @@ package net_pkg;
   typedef logic [$clog2(NumQps + NumAddresses)-1:0] address_index_t;
 
   // What becomes of a received frame.
-  typedef enum logic [2:0] {
+  typedef enum logic [3:0] {
     VerdictPacket,
     VerdictFirmware,
     VerdictMacError,
@@ -48,13 +46,15 @@ package net_pkg;
     VerdictMalformed,
     VerdictBadIcrc,
     VerdictOtherService,
-    VerdictBadOpcode
+    VerdictBadOpcode,
+    VerdictRaw,  // It is only for raw queues.
+    VerdictTooLong  // For them.
   } verdict_e;
 
   // What becomes of a packet, or of one copy of it, at its QP.
   typedef enum logic [3:0] {
     OutcomeAccepted,
-    OutcomeNotForUs,  // This adapter sent it to a group that has no member here.
+    OutcomeNotForUs,  // Its own multicast with no member here, or a raw queue's second copy.
     OutcomeUnknownGroup,
     OutcomeUnknownQp,
     OutcomeWrongService,
@@ -63,7 +63,9 @@ package net_pkg;
     OutcomeWrongAddress,
     OutcomeWrongSource,
     OutcomeWrongPkey,
-    OutcomeWrongQkey
+    OutcomeWrongQkey,
+    OutcomeRaw,  // Accepted too.
+    OutcomeNoRawQueue
   } outcome_e;
 
   typedef logic [(HasIpv6 != 0 ? 127 : 31):0] ip_t;
@@ -144,10 +146,14 @@ package net_pkg;
     return payload_bytes != '0 || service == regs_pkg::ServiceUd;
   endfunction
 
+  // Why a frame goes to a raw queue.
+  typedef enum logic [1:0] {ReachAddress, ReachGroups, ReachAll} reach_e;
+
   // One QP that a received packet goes to.
   typedef struct packed {
-    qp_t  qp;
-    logic none;  // There is no such QP.
-    logic last;
+    qp_t    qp;
+    reach_e reach;
+    logic   none;  // There is no such QP.
+    logic   last;
   } target_t;
 endpackage

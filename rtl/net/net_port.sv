@@ -1,5 +1,5 @@
 // The network port: turns the transport's packets into RoCEv2 or InfiniBand frames and back, loops
-// local packets back, and carries firmware's frames. packet_pkg gives the contracts;
+// local packets back, and carries raw frames and firmware's. packet_pkg gives the contracts;
 // docs/network.md has the diagram, the latencies and the rates.
 //
 // No output depends combinationally on any input.
@@ -50,8 +50,12 @@ module net_port
   output logic         mac_tx_valid_o,
   input  logic         mac_tx_ready_i
 );
-  if (TxBufferBytes < MaxPacketBytes) begin : g_too_small
-    $error("a profile needs TxBufferBytes of 8192 or more");
+  if (TxBufferBytes < LongestFrame) begin : g_too_small
+    $error("a profile needs TxBufferBytes of 8192 or more, and no fewer than RawFrameBytes");
+  end
+  if (HasRawQueues && !(RawFrameBytes inside {[1518 : 12288]} && HasIpv6 != 0 && HasVlan != 0))
+  begin : g_bad_raw_queues
+    $error("raw queues need RawFrameBytes from 1518 to 12288, HasIpv6 and HasVlan");
   end
 
   // Tables.
@@ -80,7 +84,7 @@ module net_port
   format_t bare_format;
   beat_t bare, sealed, sent, slow;
   data_t bare_data, sealed_data, sent_data, slow_data;
-  logic header_valid, header_ready, bare_valid, bare_ready, sealed_valid, sealed_ready;
+  logic header_valid, header_ready, bare_raw, bare_valid, bare_ready, sealed_valid, sealed_ready;
   logic sent_valid, sent_ready, slow_valid, slow_ready, slow_tx_dropped;
 
   header_builder u_headers (
@@ -96,13 +100,13 @@ module net_port
     .header_i(header), .header_valid_i(header_valid), .header_ready_o(header_ready),
     .fragment_i(tx_fragment_i), .fragment_data_i(tx_fragment_bytes_i),
     .fragment_valid_i(tx_fragment_valid_i), .fragment_ready_o(tx_fragment_ready_o),
-    .out_o(bare), .out_data_o(bare_data), .out_format_o(bare_format),
+    .out_o(bare), .out_data_o(bare_data), .out_format_o(bare_format), .out_raw_o(bare_raw),
     .out_valid_o(bare_valid), .out_ready_i(bare_ready)
   );
 
   icrc_append u_icrc (
     .clk_i, .rst_i,
-    .in_i(bare), .in_data_i(bare_data), .in_format_i(bare_format),
+    .in_i(bare), .in_data_i(bare_data), .in_format_i(bare_format), .in_raw_i(bare_raw),
     .in_valid_i(bare_valid), .in_ready_o(bare_ready),
     .out_o(sealed), .out_data_o(sealed_data), .out_valid_o(sealed_valid), .out_ready_i(sealed_ready)
   );
@@ -152,22 +156,22 @@ module net_port
   target_t target;
   outcome_e outcome;
   logic parsed_valid, parsed_padding, stored_valid, stored_ready, target_valid, target_ready;
-  logic overflow, slow_rx_dropped;
+  logic raw_wanted, raw, overflow, slow_rx_dropped;
 
   wire judged = parsed_valid && parsed.last;
 
   frame_parser u_parser (
-    .clk_i, .rst_i, .port_i(port.address),
+    .clk_i, .rst_i, .port_i(port.address), .raw_wanted_i(raw_wanted),
     .in_i(received), .in_data_i(received_data), .in_valid_i(received_valid),
     .out_o(parsed), .out_data_o(parsed_data), .out_padding_o(parsed_padding),
-    .out_valid_o(parsed_valid), .verdict_o(verdict), .packet_o(packet), .claim_o(claim),
-    .payload_offset_o(payload_offset)
+    .out_valid_o(parsed_valid), .verdict_o(verdict), .raw_o(raw), .packet_o(packet),
+    .claim_o(claim), .payload_offset_o(payload_offset)
   );
 
   packet_ring u_ring (
-    .clk_i, .rst_i, .data_i(parsed_data), .write_i(parsed_valid && !parsed_padding),
-    .frame_ends_i(judged), .good_i(verdict == VerdictPacket), .packet_i(packet), .claim_i(claim),
-    .payload_offset_i(payload_offset),
+    .clk_i, .rst_i, .data_i(parsed_data), .write_i(parsed_valid), .padding_i(parsed_padding),
+    .frame_ends_i(judged), .good_i(verdict == VerdictPacket || raw), .packet_i(packet),
+    .claim_i(claim), .payload_offset_i(payload_offset),
     .overflow_o(overflow), .spare_o(ring_spare), .crowded_o(mac_rx_crowded_o),
     .stored_o(stored), .stored_valid_o(stored_valid), .stored_ready_i(stored_ready),
     .read_i(rx_read_i), .read_row_i(rx_read_row_i), .read_data_o(rx_read_bytes_o),
@@ -175,8 +179,9 @@ module net_port
   );
 
   steering u_steering (
-    .clk_i, .rst_i, .table_write_i, .clearing_o(steering_clearing),
+    .clk_i, .rst_i, .table_write_i, .clearing_o(steering_clearing), .raw_wanted_o(raw_wanted),
     .qp_i(stored.packet.qp), .steered_i(stored.claim.steered), .ip_i(stored.claim.destination_ip),
+    .raw_i(HasRawQueues && stored.claim.service == ServiceRaw),
     .in_valid_i(stored_valid), .in_ready_o(stored_ready),
     .out_o(target), .out_valid_o(target_valid), .out_ready_i(target_ready)
   );
@@ -217,6 +222,7 @@ module net_port
     events_o[NetCounterRxBadIcrc] <= judged && verdict == VerdictBadIcrc;
     events_o[NetCounterRxOtherService] <= judged && verdict == VerdictOtherService;
     events_o[NetCounterRxBadOpcode] <= judged && verdict == VerdictBadOpcode;
+    events_o[NetCounterRxTooLong] <= judged && verdict == VerdictTooLong;
     events_o[NetCounterRxOverflows] <= overflow;
     events_o[NetCounterFirmwareDrops] <= slow_rx_dropped;
 
@@ -230,6 +236,8 @@ module net_port
     events_o[NetCounterRxWrongSource] <= checked && outcome == OutcomeWrongSource;
     events_o[NetCounterRxWrongPkey] <= checked && outcome == OutcomeWrongPkey;
     events_o[NetCounterRxWrongQkey] <= checked && outcome == OutcomeWrongQkey;
+    events_o[NetCounterRxRawFrames] <= checked && outcome == OutcomeRaw;
+    events_o[NetCounterRxNoRawQueue] <= checked && outcome == OutcomeNoRawQueue;
     if (rst_i) events_o <= '0;
   end
 endmodule

@@ -1,7 +1,7 @@
 // Keeps received packets for the transport: their frames in a ring of beats, their descriptors in a
-// queue. Every frame is written as it passes, and rolled back unless it proves a datagram or a
-// packet with payload. A beat in any cycle, with no ready; the descriptor is offered one or two
-// cycles after the last.
+// queue. Every frame is written as it passes, and rolled back unless it proves a datagram, a
+// packet with payload or a raw frame. A beat in any cycle, with no ready; the descriptor is offered
+// one or two cycles after the last.
 module packet_ring
   import profile_pkg::*, hca_pkg::*, packet_pkg::*, header_pkg::*, net_pkg::*;
 (
@@ -9,8 +9,9 @@ module packet_ring
   input  logic           rst_i,
   input  data_t          data_i,
   input  logic           write_i,
-  input  logic           frame_ends_i,  // With its last write, or after it.
-  input  logic           good_i,  // With frame_ends_i: it is a packet, described below.
+  input  logic           padding_i,  // Only a raw frame needs this beat.
+  input  logic           frame_ends_i,  // With its last write.
+  input  logic           good_i,  // With frame_ends_i: it is to be kept, as described below.
   input  packet_t        packet_i,
   input  claim_t         claim_i,
   input  header_bytes_t  payload_offset_i,
@@ -31,23 +32,29 @@ module packet_ring
   typedef logic [$clog2(RxPackets + 2)-1:0] count_t;
   localparam int unsigned SpareBelowBytes = 3 * RxBufferBytes / 8;
 
-  if (SpareBelowBytes + 2 * MaxPacketBytes > RxBufferBytes || RxPackets < 16) begin : g_too_small
-    $error("a profile needs RxBufferBytes of 16384 or more, and RxPackets of 16 or more");
+  if (SpareBelowBytes + 2 * LongestFrame > RxBufferBytes || RxPackets < 16) begin : g_too_small
+    $error("a profile needs RxBufferBytes of 16384 or more, and RxPackets of 16 or more; ",
+           "with raw queues, of four times RawFrameBytes");
   end
 
   pointer_t head_q, frame_q, tail_q;  // The oldest row kept, this frame's first, and its next.
+  pointer_t unpadded_q;  // The row after this frame's last that is not padding.
   count_t queued_q;
-  logic truncated_q, queue_ready;
+  logic truncated_q, padding_lost_q, queue_ready;
   stored_packet_t stored;
 
   wire pointer_t used = tail_q - head_q;
   wire full = used == pointer_t'(RxRows);
-  wire writes = write_i && !full;
-  wire truncated = truncated_q || (write_i && full);
+  wire is_raw = HasRawQueues && claim_i.service == regs_pkg::ServiceRaw;
+  wire writes = write_i && !full && (HasRawQueues || !padding_i);
+  wire truncated = truncated_q || (write_i && full && !padding_i);
+  wire padding_lost = padding_lost_q || (write_i && full);
   wire needs_rows = is_kept(packet_i.payload_bytes, claim_i.service);
   wire arrives = frame_ends_i && good_i;
-  wire keeps = arrives && queue_ready && !(needs_rows && truncated);
+  wire keeps = arrives && queue_ready && !(needs_rows && truncated) && !(is_raw && padding_lost);
   wire pointer_t tail_d = tail_q + pointer_t'(writes);
+  // A packet's padding is given back at once, since its release would not reach that far.
+  wire pointer_t next_frame = HasRawQueues && padding_i && !is_raw ? unpadded_q : tail_d;
   wire unused_lane = ^release_i[LaneBits-1:0];
 
   assign overflow_o = arrives && !keeps;
@@ -60,14 +67,16 @@ module packet_ring
   always_ff @(posedge clk_i) begin
     tail_q <= tail_d;
     truncated_q <= truncated && !frame_ends_i;
-    if (keeps && needs_rows) frame_q <= tail_d;
+    padding_lost_q <= padding_lost && !frame_ends_i;
+    if (write_i && !padding_i) unpadded_q <= tail_d;
+    if (keeps && needs_rows) {frame_q, tail_q} <= {2{next_frame}};
     else if (frame_ends_i) tail_q <= frame_q;
     if (release_valid_i) head_q <= release_i[LaneBits+:$bits(pointer_t)];
     queued_q <= queued_q + count_t'(keeps) - count_t'(stored_valid_o && stored_ready_i);
     spare_o <= used < pointer_t'(SpareBelowBytes / DataBytes) && queued_q < count_t'(RxPackets / 2);
     crowded_o <=
         used >= pointer_t'(SpareBelowBytes / DataBytes) || queued_q >= count_t'(RxPackets / 4);
-    if (rst_i) {head_q, frame_q, tail_q, queued_q, truncated_q} <= '0;
+    if (rst_i) {head_q, frame_q, tail_q, queued_q, truncated_q, padding_lost_q} <= '0;
   end
 
   ram #(.word_t(data_t), .Depth(RxRows)) u_rows (

@@ -30,6 +30,7 @@ module path_check
 
   wire claim_t claim = stored_q.claim;
   wire datagram = claim.service == ServiceUd;
+  wire raw = HasRawQueues && claim.service == ServiceRaw;
   wire ipv6 = HasIpv6 != 0 && claim.ipv6;
   wire group = GroupMembers != 0 && claim.group;
   wire infiniband = HasInfiniband && port_i.address.infiniband;
@@ -61,6 +62,19 @@ module path_check
     if (path_i.local_qpn == '0) return OutcomeAccepted;
     if (!member) return OutcomeWrongPkey;
     return datagram && stored_q.packet.key != path_i.peer ? OutcomeWrongQkey : OutcomeAccepted;
+  endfunction
+
+  // Several of a queue's filters may take a frame. Only the widest counts, so it gets one copy.
+  function automatic outcome_e raw_outcome();
+    raw_filter_t filter = path_i.peer;
+    reach_e widest = filter.promiscuous ? ReachAll :
+        filter.all_groups && claim.destination_mac[GroupMacBit] ? ReachGroups : ReachAddress;
+    logic any_vlan = address_i.vlan_tag == '0 || filter.promiscuous;
+    logic unused_bits = ^filter;
+
+    if (target_q.none || !path_i.valid || path_i.service != ServiceRaw) return OutcomeNoRawQueue;
+    if (target_q.reach != widest) return OutcomeNotForUs;
+    return any_vlan || claim.vlan == vlan_t'(address_i.vlan_tag) ? OutcomeRaw : OutcomeWrongVlan;
   endfunction
 
   function automatic outcome_e outcome(logic in_partition, logic full_member);
@@ -113,7 +127,7 @@ module path_check
     if (out_ready_i) out_valid_o <= 1'b0;
     if (passes) begin : judge
       automatic membership_t port = infiniband ? membership(port_i, claim.pkey[14:0]) : '0;
-      automatic outcome_e judged = outcome(port.member, port.full);
+      automatic outcome_e judged = raw ? raw_outcome() : outcome(port.member, port.full);
       automatic datagram_source_t source = '{qpn: stored_q.packet.address[55:32], default: '0};
       if (infiniband) begin
         {source.slid, source.sl, source.path_bits} = {lids.slid, lids.sl, lids.path_bits};
@@ -124,7 +138,7 @@ module path_check
       out_o <= '{
         packet: stored_q.packet, position: stored_q.position, route: route(),
         releases: target_q.last && is_kept(stored_q.packet.payload_bytes, claim.service),
-        discard: judged != OutcomeAccepted
+        discard: !(judged inside {OutcomeAccepted, OutcomeRaw})
       };
       out_o.packet.qp <= target_q.qp;
       if (HasInfiniband && datagram) out_o.packet.address <= source;

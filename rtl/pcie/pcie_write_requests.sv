@@ -32,7 +32,7 @@ module pcie_write_requests
   logic within_q, permitted_q, unused_ready, unused_valid;
 
   wire [1:0] lead = write.address[1:0];
-  wire bytes_t last_byte = write.bytes + bytes_t'(lead) - 1'b1;
+  wire page_bytes_t last_byte = write.bytes + page_bytes_t'(lead) - 1'b1;
   wire dwords_t left = last_byte[12:2] + 1'b1 - dwords_t'(done_q);
   wire dwords_t most = size_dwords(max_payload_i);
   wire final_tlp = left <= most;

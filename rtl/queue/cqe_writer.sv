@@ -55,6 +55,7 @@ module cqe_writer
     cqe.immediate = item.completion.immediate;
     cqe.source_qpn = item.completion.source_qpn;
     if (HasInfiniband) {cqe.lacks_grh, cqe.source} = 33'(item.completion.source);
+    if (HasChecksums != 0) cqe.sum = sum_t'(item.completion.sum);
     cqe.kind = item.completion.kind;
     cqe.status = item.completion.status;
     cqe.has_immediate = item.completion.has_immediate;
@@ -68,7 +69,7 @@ module cqe_writer
   assign write_o = '{
     fn: item.fn,
     address: {ring.page, item.entry, 5'b0},
-    bytes: bytes_t'(CqeBytes),
+    bytes: page_bytes_t'(CqeBytes),
     writer: WriterCqe,
     last: beat_q == 2'(Beats - 1)
   };

@@ -110,22 +110,24 @@ package queue_pkg;
   } srq_answer_t;
 
   typedef logic [(HasInfiniband ? 32 : 0):0] lid_source_t;  // A CQE's `lacks_grh` and `source`.
+  typedef logic [(HasChecksums != 0 ? 15 : 0):0] payload_sum_t;
 
   // The fields of a cqe_t.
   typedef struct packed {
-    logic [15:0] queue_index;
-    ring_index_t index;
-    logic [31:0] length;
-    logic [31:0] immediate;
-    logic [23:0] source_qpn;
-    lid_source_t source;
-    cqe_kind_e   kind;
-    cqe_status_e status;
-    logic        has_immediate;
-    logic        solicited;
-    logic        invalidated;
-    logic        has_route;
-    logic        alone;
+    logic [15:0]  queue_index;
+    ring_index_t  index;
+    logic [31:0]  length;
+    logic [31:0]  immediate;
+    logic [23:0]  source_qpn;
+    lid_source_t  source;
+    payload_sum_t sum;
+    cqe_kind_e    kind;
+    cqe_status_e  status;
+    logic         has_immediate;
+    logic         solicited;
+    logic         invalidated;
+    logic         has_route;
+    logic         alone;
   } completion_t;
 
   typedef enum logic [1:0] {

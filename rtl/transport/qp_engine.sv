@@ -133,7 +133,7 @@ module qp_engine
       if (posed.ev.releases) {work_o.valid, work_o.job.releases} = '1;
       events.srq_limit = srq_answer_i.below_limit;
     end
-    if (accepted && posed.setup.service != ServiceUd) begin
+    if (accepted && posed.setup.service inside {ServiceRc, ServiceUc}) begin
       events.established = was.state == LifeReceiving && !was.responder.established;
       now.responder.established = 1'b1;
     end

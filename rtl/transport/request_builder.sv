@@ -1,6 +1,7 @@
 // The next packet of a send WQE, and what is wrong with the WQE if anything is. It works in two
 // steps to keep each short: plan_i registers what depends on the WQE, and the outputs follow from
 // that a cycle later. Its inputs hold throughout.
+// A message of several packets that has a checksum is first gone through only to be summed.
 module request_builder
   import profile_pkg::*, regs_pkg::*, hca_pkg::*, packet_pkg::*, mem_pkg::*, transport_pkg::*;
 (
@@ -14,6 +15,10 @@ module request_builder
   input  psn_t             number_i,  // Packets of the message that are sent or acknowledged.
   input  logic             recorded_i,  // The request has its record, made when its last packet's
   input  psn_t             recorded_last_i,  // number was this.
+  input  logic             summed_i,  // The first pass is over,
+  input  logic [7:0]       summed_packets_i,  // or has come this far.
+  output logic             summing_o,
+  output checksum_plan_t   checksum_o,
   output psn_t             last_o,
   output fault_e           fault_o,
   output logic             ends_o,  // It is the WQE's last packet.
@@ -32,13 +37,16 @@ module request_builder
 
   wire is_reliable = setup_i.service == ServiceRc;
   wire is_datagram = setup_i.service == ServiceUd;
+  wire is_raw = HasRawQueues && setup_i.service == ServiceRaw;
   wire is_atomic_op = HasAtomics != 0 && wqe_i.op inside {WqeOpCompareSwap, WqeOpFetchAdd};
   wire is_read = wqe_i.op == WqeOpRead || is_atomic_op;
   wire is_write = wqe_i.op inside {WqeOpWrite, WqeOpWriteImm};
   wire with_immediate = wqe_i.op inside {WqeOpSendImm, WqeOpWriteImm};
   wire with_invalidate = HasFastKeys != 0 && wqe_i.op == WqeOpSendInvalidate;
   wire is_local = HasFastKeys != 0 && wqe_i.op inside {WqeOpInvalidate, WqeOpRegister};
-  wire is_offered = wqe_i.op inside {WqeOpSend, WqeOpSendImm} || is_local ||
+  wire has_checksum = HasChecksums != 0 && wqe_i.checksum;
+  wire is_offered = is_raw ? wqe_i.op == WqeOpSend :
+      wqe_i.op inside {WqeOpSend, WqeOpSendImm} || is_local ||
       (is_write && !is_datagram) || ((is_read || with_invalidate) && is_reliable);
   wire unused_bits = ^{setup_i, wqe_i, operands_i};
 
@@ -47,24 +55,32 @@ module request_builder
   wire malformed = !is_offered || wqe_i.blocks == '0 ||
       32'(wqe_i.blocks) > MaxWqeBlocks || carried > 32'(capacity) ||
       (is_read && (wqe_i.is_inline || setup_i.read_depth == '0)) ||
-      (is_atomic_op && wqe_i.num_sges != 1);
+      (is_atomic_op && wqe_i.num_sges != 1) ||
+      (wqe_i.checksum && (HasChecksums == 0 || is_read || is_local));
   // A WQE may be fetched again in mid-message, and its owner may have changed it meanwhile.
-  wire psn_t last = is_local ? '0 : last_packet(wqe_i.length, setup_i.mtu);
-  wire changed = number_i > last || (recorded_i && recorded_last_i != last);
+  wire psn_t last = is_local || is_raw ? '0 : last_packet(wqe_i.length, setup_i.mtu);
+  wire summing = has_checksum && !summed_i && last != '0;
+  wire psn_t number = summing ? psn_t'(summed_packets_i) : number_i;
+  wire changed = number > last || (recorded_i && recorded_last_i != last);
   // The walker finds a longer list to be short when it gets there.
   wire unlike_sge = !wqe_i.is_inline && wqe_i.num_sges <= 1 &&
       wqe_i.length != (wqe_i.num_sges[0] ? first_sge_i.length : '0);
+  wire [16:0] field = 17'(wqe_i.checksum_start) + 17'(wqe_i.checksum_offset);
+  wire lacks_field = wqe_i.length > MaxChecksumBytes || 32'(field) + 2 > wqe_i.length;
+  wire is_no_frame = !(wqe_i.length inside {[MinRawFrameBytes : RawFrameBytes]});
   wire wrong_length = !is_local && (wqe_i.length > MaxMessageBytes || unlike_sge ||
-      (is_datagram && last != '0) || (is_atomic_op && wqe_i.length != AtomicBytes));
+      (is_datagram && last != '0) || (is_atomic_op && wqe_i.length != AtomicBytes) ||
+      (has_checksum && lacks_field) || (is_raw && is_no_frame));
 
   always_ff @(posedge clk_i) begin
     if (plan_i) begin
       fault_o      <= malformed || changed ? FaultWqe : wrong_length ? FaultLength : FaultNone;
       last_o       <= last;
-      last_q       <= last == number_i;
+      last_q       <= last == number;
       following_q  <= last - number_i;
-      last_bytes_q <= last_packet_bytes(wqe_i.length, setup_i.mtu);
-      offset_q     <= packet_offset(number_i, setup_i.mtu);
+      last_bytes_q <= is_raw ? bytes_t'(wqe_i.length) : last_packet_bytes(wqe_i.length, setup_i.mtu);
+      offset_q     <= packet_offset(number, setup_i.mtu);
+      summing_o    <= summing;
     end
   end
 
@@ -93,6 +109,13 @@ module request_builder
     word: is_atomic_op ? operands_i.swap_or_add[31:0] : wqe_i.immediate,
     compare: operand_t'(operands_i.compare),
     payload_bytes: bytes
+  };
+
+  assign checksum_o = '{
+    adds: has_checksum && (summing_o || last_o == '0),
+    stores: has_checksum && !summing_o,
+    start: wqe_i.checksum_start,
+    field: field[15:0]
   };
 
   assign transfer_o = '{

@@ -63,6 +63,8 @@ module requester
     psn_t           number;  // Of the next packet in its message.
     logic           recorded;  // The current request has its record.
     psn_t           last;  // The number of its last packet.
+    logic           summed;  // The current request's first pass, for its checksum, is over.
+    logic [7:0]     summed_packets;
     logic           after_key_op;
     request_count_t issued;
     read_count_t    reads_issued;
@@ -103,7 +105,8 @@ module requester
   request_t request;
   fault_e wqe_fault;
   psn_t next_psn, last;
-  logic ends;
+  checksum_plan_t checksum;
+  logic ends, summing;
   logic empty_q, partial_q, exhausts_q, stale_q, closed_q, level_full_q;
   logic fenced_q;  // The turn waits until the fills that were made before it have landed.
   job_count_t fills_before_q;
@@ -113,6 +116,8 @@ module requester
     .first_sge_i(head_q.first_sge), .operands_i(head_q.operands),
     .psn_i(cursor_q.psn), .number_i(cursor_q.number),
     .recorded_i(cursor_q.recorded), .recorded_last_i(cursor_q.last), .last_o(last),
+    .summed_i(cursor_q.summed), .summed_packets_i(cursor_q.summed_packets),
+    .summing_o(summing), .checksum_o(checksum),
     .fault_o(wqe_fault), .ends_o(ends), .next_psn_o(next_psn),
     .packet_o(packet), .transfer_o(transfer), .request_o(request)
   );
@@ -144,15 +149,16 @@ module requester
   wire sends = may_send && !defers;
   wire streams = sends && transfer.source inside {SourceList, SourceInline};
 
-  wire tx_note_t note =
-      '{TxRequest, next_psn, turn_q.epoch, setup_q.service != ServiceRc, FaultNone};
+  wire tx_note_t note = '{
+    summing ? TxSum : TxRequest, next_psn, turn_q.epoch, setup_q.service != ServiceRc, FaultNone
+  };
   wire returns_ready = report_ready_i && again_ready_i;
   wire emits = state_q == Emit && !fenced_q && !hold_i &&
       job_ready_i && issued_ready_i && returns_ready;
   wire commits = (emits && !streams) || (state_q == Commit && returns_ready);
 
   always_comb begin
-    job_o = '{packet, setup_q.service == ServiceUd, note, transfer};
+    job_o = '{packet, setup_q.service == ServiceUd, note, transfer, checksum};
     job_o.packet.qp = turn_q.qp;
     if (faults) begin
       {job_o.note.kind, job_o.note.fault} = {TxBadWqe, fault};
@@ -165,14 +171,16 @@ module requester
     {issued_o.packet.key, issued_o.packet.length, issued_o.packet.address} = request.sge;
   end
   assign job_valid_o = emits && ((sends && !is_key_op) || faults);
-  assign issued_valid_o = emits && sends && !cursor_q.recorded;
+  assign issued_valid_o = emits && sends && !summing && !cursor_q.recorded;
 
   // What becomes of the turn.
   always_comb begin
     turn_d   = turn_q;
     cursor_d = cursor_q;
     if (may_send && turn_q.served != '1) turn_d.served = turn_q.served + 1'b1;
-    if (sends) begin
+    if (sends && summing) begin
+      {cursor_d.summed, cursor_d.summed_packets} = {ends, cursor_q.summed_packets + 1'b1};
+    end else if (sends) begin
       cursor_d.psn      = next_psn;
       cursor_d.number   = ends ? '0 : cursor_q.number + 1'b1;
       cursor_d.recorded = !ends;
@@ -183,13 +191,14 @@ module requester
         cursor_d.reads_issued = cursor_q.reads_issued + read_count_t'(request.kind.is_read);
       end
       if (ends) begin
+        {cursor_d.summed, cursor_d.summed_packets} = '0;
         turn_d.cursor   = turn_q.cursor + 16'(blocks);
         turn_d.position = turn_q.position + slot_block_t'(blocks);
       end
     end
   end
 
-  wire runs_dry = sends ? ends && exhausts_q : dry && !stale_q;
+  wire runs_dry = sends ? ends && exhausts_q && !summing : dry && !stale_q;
   wire yields = may_send && turn_q.served == '1 && slots_contended_i;
   wire goes_on = may_send && !runs_dry && !yields;
   wire keeps = commits && goes_on && !found_valid && !defers;

@@ -29,6 +29,7 @@ module responder
 
   wire is_reliable = setup.service == ServiceRc;
   wire is_datagram = setup.service == ServiceUd;
+  wire is_raw = HasRawQueues && setup.service == ServiceRaw;
   wire is_shared = NumSrqs != 0 && setup.has_srq;
 
   wire invalidates = has_invalidate(packet.opcode);
@@ -64,7 +65,8 @@ module responder
   wire good_write = is_write && setup.remote_write && target.length <= MaxMessageBytes &&
       (last ? received == target.length : received < target.length);
   wire good_send = is_send && received <= MaxMessageBytes;
-  wire is_good = in_order && fits_mtu && (good_read || good_atomic || good_write || good_send);
+  wire is_good =
+      in_order && (fits_mtu || is_raw) && (good_read || good_atomic || good_write || good_send);
 
   wire ring_index_t posted = posed_i.rq_producer - state_i.rq_consumer;
   wire has_wqe = is_shared ? state_i.holds_shared || shared_i.got : posted != '0;

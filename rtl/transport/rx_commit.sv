@@ -20,6 +20,7 @@ module rx_commit
   output rx_position_t write_position_o,  // Of the piece's bytes, in the buffer
   output logic         write_is_value_o,  // or in this value.
   output logic [63:0]  write_value_o,
+  output piece_role_t  write_role_o,
   output logic         write_valid_o,
   input  logic         write_ready_i,
   input  logic         written_i,
@@ -82,6 +83,10 @@ module rx_commit
   assign write_position_o = (write_is_value_o ? '0 : job.position) + rx_position_t'(passed_q);
   assign write_is_value_o = HasAtomics != 0 && job.atomic != AtomicNone;
   assign write_value_o = updates ? updated : job.sge.address;
+  assign write_role_o = '{
+    summed: HasChecksums != 0 && job.kind == CqeKindRecv && !job.is_route,
+    first: passed_q == '0, last: part.last, odd: passed_q[0]
+  };
   assign piece_ready_o = has_piece && write_ready_i;
 
   context_stage #(.item_t(rx_job_t), .context_t(state_t), .Depth(NumQps)) u_states (
@@ -114,6 +119,7 @@ module rx_commit
   always_comb begin
     events = qp_events_t'(job.events);
     outcome = job;
+    outcome.summed = write_valid_o && write_role_o.summed;
     if (updates || recalls) {outcome.sge.length, outcome.sge.address} = {AtomicBytes, original};
     if (recalls && atomic_failed) outcome.reply = ReplyNone;
     if (fault != FaultNone) outcome.status = status;

@@ -75,7 +75,7 @@ module rx_path
   input  logic            write_ready_i,
   input  logic            written_i
 );
-  logic [4:0] busy;
+  logic [5:0] busy;
   logic [CoreCounterCount-1:0] engine_events;
   logic missed, refused, overposted, change_valid, change_ready, keys_clearing, editor_clearing;
 
@@ -197,7 +197,9 @@ module rx_path
     ring_place_t place;
   } placed_transfer_t;
 
-  rx_job_t job, committed;
+  rx_job_t job, committed, retiring;
+  piece_role_t piece_role;
+  payload_sum_t sum;
   placed_transfer_t placed;
   transfer_t transfer;
   data_t wqe;
@@ -206,7 +208,7 @@ module rx_path
   logic job_valid, job_ready, placed_valid, placed_ready, transfer_valid, transfer_ready;
   logic wqe_error, wqe_valid, wqe_ready, piece_valid, piece_ready, copy_valid, copy_ready;
   logic [63:0] value;
-  logic is_value, committed_valid, committed_ready;
+  logic is_value, committed_valid, committed_ready, retiring_valid, retiring_ready;
 
   always_ff @(posedge clk_i) begin
     if (work.valid && work.job.has_transfer && !work.job.is_request)
@@ -282,7 +284,7 @@ module rx_path
     .job_i(job), .job_valid_i(job_valid), .job_ready_o(job_ready),
     .piece_i(piece), .piece_valid_i(piece_valid), .piece_ready_o(piece_ready),
     .write_position_o(piece_position), .write_is_value_o(is_value), .write_value_o(value),
-    .write_valid_o(copy_valid), .write_ready_i(copy_ready), .written_i,
+    .write_role_o(piece_role), .write_valid_o(copy_valid), .write_ready_i(copy_ready), .written_i,
     .job_o(committed), .job_valid_o(committed_valid), .job_ready_i(committed_ready),
     .read_o(reads_o[2]), .read_valid_o(reads_valid_o[2]), .read_ready_i(reads_ready_i[2]),
     .data_i, .data_bytes_i, .data_valid_i
@@ -294,9 +296,25 @@ module rx_path
     .row_read_o, .row_o, .row_bytes_i, .write_o, .write_bytes_o, .write_valid_o, .write_ready_i
   );
 
+  if (HasChecksums != 0) begin : g_checksums
+    rx_checksum u_checksum (
+      .clk_i, .rst_i, .busy_o(busy[5]),
+      .piece_i(piece_role), .piece_taken_i(copy_valid && copy_ready),
+      .write_i(write_o), .write_bytes_i(write_bytes_o),
+      .write_taken_i(write_valid_o && write_ready_i),
+      .job_i(committed), .job_valid_i(committed_valid), .job_ready_o(committed_ready),
+      .job_o(retiring), .sum_o(sum), .job_valid_o(retiring_valid), .job_ready_i(retiring_ready)
+    );
+  end else begin : g_no_checksums
+    wire unused_role = ^piece_role;
+    assign {retiring, retiring_valid} = {committed, committed_valid};
+    assign committed_ready = retiring_ready;
+    assign {sum, busy[5]} = '0;
+  end
+
   rx_retire u_retire (
     .clk_i, .rst_i, .table_write_i,
-    .job_i(committed), .job_valid_i(committed_valid), .job_ready_o(committed_ready),
+    .job_i(retiring), .sum_i(sum), .job_valid_i(retiring_valid), .job_ready_o(retiring_ready),
     .release_o, .release_valid_o, .job_o(reply_o),
     .completion_o, .completion_cq_o, .completion_valid_o, .completion_ready_i,
     .reply_valid_o, .reply_ready_i, .change_valid_o(change_valid), .change_ready_i(change_ready)

@@ -8,6 +8,7 @@ module rx_retire
   input  logic         rst_i,
   input  table_write_t table_write_i,
   input  rx_job_t      job_i,
+  input  payload_sum_t sum_i,
   input  logic         job_valid_i,
   output logic         job_ready_o,
   output rx_position_t release_o,
@@ -23,16 +24,18 @@ module rx_retire
   input  logic         change_ready_i
 );
   qp_context_t setup;
+  payload_sum_t sum;
   logic valid, ready, completing, announcing, unused_clearing;
   wire unused_setup = ^setup;
 
   table_lookup #(
-    .item_t(rx_job_t), .entry_t(qp_context_t), .Id(TableIdQp), .Depth(NumQps),
-    .Words('b10010000)
+    .item_t(logic [$bits(rx_job_t)+$bits(payload_sum_t)-1:0]), .entry_t(qp_context_t),
+    .Id(TableIdQp), .Depth(NumQps), .Words('b10010000)
   ) u_setups (
     .clk_i, .rst_i, .write_i(table_write_i), .clearing_o(unused_clearing),
-    .in_i(job_i), .in_index_i(job_i.qp), .in_valid_i(job_valid_i), .in_ready_o(job_ready_o),
-    .out_o(job_o), .out_entry_o(setup), .out_valid_o(valid), .out_ready_i(ready)
+    .in_i({job_i, sum_i}), .in_index_i(job_i.qp),
+    .in_valid_i(job_valid_i), .in_ready_o(job_ready_o),
+    .out_o({job_o, sum}), .out_entry_o(setup), .out_valid_o(valid), .out_ready_i(ready)
   );
 
   stream_fork #(.Ways(4)) u_fork (
@@ -71,6 +74,7 @@ module rx_retire
     end
     if (completing && received) begin
       {completion_o.length, completion_o.solicited} = {job_o.sge.length, job_o.solicited};
+      completion_o.sum = sum;
       {completion_o.has_immediate, completion_o.invalidated, completion_o.has_route} =
           {job_o.has_immediate, job_o.invalidated, job_o.has_route};
       if (job_o.has_immediate || job_o.invalidated) completion_o.immediate = job_o.sge.key;

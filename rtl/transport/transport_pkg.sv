@@ -26,7 +26,7 @@ package transport_pkg;
   typedef logic [2:0] mtu_t;
 
   function automatic bytes_t mtu_bytes(mtu_t mtu);
-    return 13'd256 << mtu;
+    return bytes_t'(256) << mtu;
   endfunction
 
   function automatic logic [31:0] packet_offset(psn_t number, mtu_t mtu);
@@ -38,7 +38,7 @@ package transport_pkg;
   endfunction
 
   function automatic bytes_t last_packet_bytes(logic [31:0] length, mtu_t mtu);
-    bytes_t rest = length[12:0] & ~({13{1'b1}} << 8 << mtu);
+    bytes_t rest = bytes_t'(length) & ~({$bits(bytes_t) {1'b1}} << 8 << mtu);
     return rest == '0 && length != '0 ? mtu_bytes(mtu) : rest;
   endfunction
 
@@ -58,8 +58,9 @@ package transport_pkg;
     TxRequest,
     TxResponse,
     TxAck,
-    TxBadWqe,  // These last two send nothing and only keep their place in the order.
-    TxBarrier
+    TxBadWqe,  // These last three send nothing and only keep their place in the order.
+    TxBarrier,
+    TxSum  // Its payload is read only for a checksum.
   } tx_kind_e;
 
   // What the transport is told once a packet has gone to the port, or has failed to.
@@ -71,11 +72,25 @@ package transport_pkg;
     fault_e   fault;
   } tx_note_t;
 
+  // What a job does for its message's checksum. A message of one packet does both in one job.
   typedef struct packed {
-    packet_t   packet;
-    logic      is_datagram;
-    tx_note_t  note;
-    transfer_t transfer;
+    logic        adds;  // Its payload, from `start` on, to the sum.
+    logic        stores;  // What it has of the field is replaced.
+    logic [15:0] start;  // These two count from the start of the message.
+    logic [15:0] field;
+  } checksum_plan_t;
+
+  // What a job takes of TxFetchBytes. Jumbo frames count for less, or too few would be under way.
+  function automatic bytes_t admitted_bytes(bytes_t payload_bytes);
+    return HasRawQueues && 32'(payload_bytes) > PageBytes ? bytes_t'(PageBytes) : payload_bytes;
+  endfunction
+
+  typedef struct packed {
+    packet_t        packet;
+    logic           is_datagram;
+    tx_note_t       note;
+    transfer_t      transfer;
+    checksum_plan_t checksum;
   } tx_job_t;
 
   // A request from its first packet until it is acknowledged, or on UC and UD until it has left.
@@ -248,6 +263,7 @@ package transport_pkg;
     logic         is_route;  // It only writes the route header of a datagram.
     logic         unreliable;
     logic         refused;
+    logic         summed;  // All its payload was written, and so has a sum.
     atomic_e      atomic;
     records_t     records;
 
@@ -280,6 +296,14 @@ package transport_pkg;
     logic resets;
     logic is_barrier;
   } rx_job_t;
+
+  // A piece's part in the sum of its packet.
+  typedef struct packed {
+    logic summed;
+    logic first;
+    logic last;
+    logic odd;  // An odd number of bytes come before it.
+  } piece_role_t;
 
   // The output of the responder or the completer for one cycle.
   typedef struct packed {

@@ -113,7 +113,9 @@ module tx_handover
   );
 
   // A UC or UD peer would execute what follows a faulty request, so that waits for the QP to stop.
-  wire halts = ends && leaving.note.unreliable && passing.note.fault != FaultNone;
+  // A fault that is met in summing comes again with the message's next packet.
+  wire is_sum = HasChecksums != 0 && leaving.note.kind == TxSum;
+  wire halts = ends && leaving.note.unreliable && passing.note.fault != FaultNone && !is_sum;
   wire halted = halting_q && looked_up_q && !running;
 
   always_ff @(posedge clk_i) begin
@@ -123,7 +125,7 @@ module tx_handover
 
   fifo #(.item_t(leaving_t), .Depth(4)) u_leaving (
     .clk_i, .rst_i,
-    .in_i({waiting.note, packet_o.qp, packet_o.ack_request, packet_o.payload_bytes}),
+    .in_i({waiting.note, packet_o.qp, packet_o.ack_request, admitted_bytes(packet_o.payload_bytes)}),
     .in_valid_i(announce_valid), .in_ready_o(announce_ready),
     .out_o(leaving), .out_valid_o(leaving_valid), .out_ready_i((ends && !halts) || halted)
   );
@@ -138,7 +140,7 @@ module tx_handover
   end
 
   wire is_news = leaving.note.kind == TxResponse ? fragment_fault_i != FaultNone :
-      leaving.note.kind != TxAck && !cancel_o;
+      leaving.note.kind != TxAck && !is_sum && !cancel_o;
 
   stream_cut #(.item_t(leaving_t)) u_left (
     .clk_i, .rst_i, .in_i(passing), .in_valid_i(ends && is_news), .in_ready_o(left_ready),

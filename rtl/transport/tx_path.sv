@@ -62,15 +62,16 @@ module tx_path
   input  logic            data_valid_i
 );
   logic [4:0] busy;
-  logic pushed, missed, overflowed, keys_clearing, addresses_clearing;
+  logic pushed, missed, overflowed, finished, keys_clearing, addresses_clearing, sums_clearing;
 
-  assign clearing_o = keys_clearing || addresses_clearing;
+  assign clearing_o = keys_clearing || addresses_clearing || sums_clearing;
   assign busy_o = busy != '0 || clearing_o;
   always_comb begin
     events_o = '0;
     events_o[CoreCounterWqesPushed] = pushed;
     events_o[CoreCounterTxTlbMisses] = missed;
     events_o[CoreCounterRxReadOverflows] = overflowed;
+    events_o[CoreCounterTxChecksums] = finished;
   end
 
   // Work queues.
@@ -114,7 +115,7 @@ module tx_path
   reply_list_e wants_reply_list;
   logic wants_reply_valid, reply_turn_valid, reply_turn_ready;
   logic requesting_valid, requesting_ready, request_valid, request_ready, reply_valid, reply_ready;
-  logic issuing_valid, issuing_ready, job_valid, header_ready, transferring_ready;
+  logic issuing_valid, issuing_ready, job_valid, header_ready, transferring_ready, plan_ready;
   logic list_valid, list_ready, inlining_valid, inlining_ready;
 
   requester u_requester (
@@ -177,18 +178,18 @@ module tx_path
     .request_i(request), .request_valid_i(request_valid), .request_ready_o(request_ready),
     .reply_i(reply), .reply_valid_i(reply_valid), .reply_ready_o(reply_ready),
     .barrier_valid_i, .barrier_ready_o,
-    .job_o(job), .job_valid_o(job_valid), .job_ready_i(header_ready && transferring_ready),
-    .passed_bytes_i(passed_bytes)
+    .job_o(job), .job_valid_o(job_valid),
+    .job_ready_i(header_ready && transferring_ready && plan_ready), .passed_bytes_i(passed_bytes)
   );
 
   // Fetching their payload.
   transfer_t transfer;
   piece_t piece;
-  data_t inline_bytes;
-  fragment_t fragment;
-  fault_e fragment_fault;
+  data_t inline_bytes, fetched_bytes;
+  fragment_t fetched, fragment;
+  fault_e fetched_fault, fragment_fault;
   logic transfer_valid, transfer_ready, piece_valid, piece_ready, inline_valid, inline_ready;
-  logic fragment_valid, fragment_ready, cancel;
+  logic fetched_valid, fetched_ready, fragment_valid, fragment_ready, cancel;
 
   assign fragment_o = '{
     fragment.lane, fragment.bytes, fragment.last, fragment.cancel || (fragment.last && cancel)
@@ -217,11 +218,28 @@ module tx_path
   payload_reader u_reader (
     .clk_i, .rst_i, .piece_i(piece), .piece_valid_i(piece_valid), .piece_ready_o(piece_ready),
     .inline_i(inline_bytes), .inline_valid_i(inline_valid), .inline_ready_o(inline_ready),
-    .fragment_o(fragment), .fragment_bytes_o, .fragment_fault_o(fragment_fault),
-    .fragment_valid_o(fragment_valid), .fragment_ready_i(fragment_ready),
+    .fragment_o(fetched), .fragment_bytes_o(fetched_bytes), .fragment_fault_o(fetched_fault),
+    .fragment_valid_o(fetched_valid), .fragment_ready_i(fetched_ready),
     .read_o(reads_o[2]), .read_valid_o(reads_valid_o[2]), .read_ready_i(reads_ready_i[2]),
     .data_i, .data_bytes_i, .data_valid_i
   );
+
+  if (HasChecksums != 0) begin : g_checksums
+    tx_checksum u_checksum (
+      .clk_i, .rst_i, .clearing_o(sums_clearing), .finished_o(finished),
+      .plan_i(job.checksum), .qp_i(job.packet.qp), .offset_i(job.transfer.offset[15:0]),
+      .plan_valid_i(job_valid), .plan_ready_o(plan_ready),
+      .in_i(fetched), .in_bytes_i(fetched_bytes), .in_fault_i(fetched_fault),
+      .in_valid_i(fetched_valid), .in_ready_o(fetched_ready),
+      .out_o(fragment), .out_bytes_o(fragment_bytes_o), .out_fault_o(fragment_fault),
+      .out_valid_o(fragment_valid), .out_ready_i(fragment_ready)
+    );
+  end else begin : g_no_checksums
+    wire unused_plan = ^job.checksum;
+    assign {fragment, fragment_bytes_o, fragment_fault} = {fetched, fetched_bytes, fetched_fault};
+    assign {fragment_valid, fetched_ready} = {fetched_valid, fragment_ready};
+    assign {plan_ready, sums_clearing, finished} = 3'b100;
+  end
 
   tx_handover u_handover (
     .clk_i, .rst_i, .table_write_i, .clearing_o(addresses_clearing), .busy_o(busy[4]),

@@ -132,11 +132,14 @@ module tx_scheduler
     if (HasAtomics == 0) job_o.packet.address = request_i.packet.address;
     if (source == Barrier) {job_o.note.kind, job_o.transfer.source} = {TxBarrier, SourceNone};
     if (job_o.note.kind inside {TxBarrier, TxBadWqe}) job_o.packet.payload_bytes = '0;
+    job_o.checksum = request_i.checksum;
+    if (!(job_o.note.kind inside {TxRequest, TxSum}))
+      {job_o.checksum.adds, job_o.checksum.stores} = '0;
   end
 
   always_ff @(posedge clk_i) begin
     admitted_q <= admitted_q - $bits(admitted_q)'(passed_bytes_i) +
-        (job_valid_o ? $bits(admitted_q)'(job_o.packet.payload_bytes) : '0);
+        (job_valid_o ? $bits(admitted_q)'(admitted_bytes(job_o.packet.payload_bytes)) : '0);
     if (rst_i) admitted_q <= '0;
   end
 endmodule

@@ -125,6 +125,9 @@ struct hca_completion {
     bool invalidated;
     bool has_route; // A datagram: `length` counts HCA_ROUTE_BYTES that end with its IP header.
     struct hca_datagram_source source; // Of one on InfiniBand.
+    // With kind RECV, if the device `has_checksums`: the ones'-complement sum of the message's
+    // big-endian words, as a number. The HCA_ROUTE_BYTES are no part of it.
+    uint16_t sum;
 };
 
 // An event queue has room for `entries` notices, and one comes for each arming of one of its CQs.
@@ -245,7 +248,8 @@ enum hca_status hca_create_address_with(struct hca_pd *pd, const struct hca_addr
                                         struct hca_address **address);
 enum hca_status hca_destroy_address(struct hca_address *address);
 
-// For a UD QP, which cannot be destroyed while it is in a group.
+// For a UD or raw QP, which cannot be destroyed while it is in a group. A raw QP's `gid` is ten
+// zeros and the group's MAC address.
 enum hca_status hca_attach_group(struct hca_qp *qp, const uint8_t gid[HCA_GID_BYTES]);
 enum hca_status hca_detach_group(struct hca_qp *qp, const uint8_t gid[HCA_GID_BYTES]);
 
@@ -290,10 +294,11 @@ enum hca_send_flag {
     HCA_SEND_SOLICITED = 2,
     HCA_SEND_FENCE = 4,
     HCA_SEND_INLINE = 8, // The SGEs' addresses are pointers, read during the call; no keys needed.
+    HCA_SEND_CHECKSUM = 16, // For a SEND or WRITE of up to HCA_MAX_CHECKSUM_BYTES.
 };
 
 // struct hca_sge has the layout of struct ibv_sge. UC offers no READ, atomic or SEND_INVALIDATE,
-// and UD only SEND and SEND_IMM.
+// UD only SEND and SEND_IMM, and a raw QP only SEND, of a whole frame.
 // An atomic has one SGE of 8 bytes, which gets the old value in host byte order.
 struct hca_send_request {
     uint64_t id;
@@ -314,6 +319,12 @@ struct hca_send_request {
 
     uint64_t compare; // For atomics, like the next.
     uint64_t swap_or_add;
+
+    // With HCA_SEND_CHECKSUM, as Linux's CHECKSUM_PARTIAL: the adapter sums the message from
+    // `checksum_start` on, and sends the result in place of the two bytes at `checksum_offset` from
+    // there. The message in memory is not changed.
+    uint16_t checksum_start;
+    uint16_t checksum_offset;
 };
 
 struct hca_recv_request {

@@ -207,6 +207,7 @@ static struct hca_completion describe(struct hca_qp *qp, const struct hca_cqe *e
         .invalidated = entry->invalidated,
         .has_route = entry->has_route,
         .source = source,
+        .sum = entry->sum,
     };
 }
 

@@ -4,7 +4,8 @@
 #define OP(name) (1U << HCA_WQE_OP_##name)
 
 enum {
-    ALL_FLAGS = HCA_SEND_SIGNALLED | HCA_SEND_SOLICITED | HCA_SEND_FENCE | HCA_SEND_INLINE,
+    ALL_FLAGS = HCA_SEND_SIGNALLED | HCA_SEND_SOLICITED | HCA_SEND_FENCE | HCA_SEND_INLINE |
+                HCA_SEND_CHECKSUM,
     ATOMIC_BYTES = 8,
 
     SENDS = OP(SEND) | OP(SEND_IMM),
@@ -18,6 +19,7 @@ static const uint16_t operations_of[HCA_SERVICE_COUNT] = {
     [HCA_SERVICE_RC] = SENDS | WRITES | OP(READ) | ATOMICS | KEY_OPS,
     [HCA_SERVICE_UC] = SENDS | WRITES | LOCAL_OPS,
     [HCA_SERVICE_UD] = SENDS,
+    [HCA_SERVICE_RAW] = OP(SEND),
 };
 
 struct wqe {
@@ -70,9 +72,11 @@ static enum hca_status check_operation(const struct hca_qp *qp,
     if (!(op & operations_of[qp->service]))
         return HCA_STATUS_WRONG_SERVICE;
     if ((op & ATOMICS && !device->info.has_atomics) ||
-        (op & KEY_OPS && !device->info.has_fast_keys))
+        (op & KEY_OPS && !device->info.has_fast_keys) ||
+        (request->flags & HCA_SEND_CHECKSUM && !device->info.has_checksums))
         return HCA_STATUS_NOT_OFFERED;
-    if (request->flags & HCA_SEND_INLINE && op & (OP(READ) | ATOMICS | LOCAL_OPS))
+    if (request->flags & (HCA_SEND_INLINE | HCA_SEND_CHECKSUM) &&
+        op & (OP(READ) | ATOMICS | LOCAL_OPS))
         return HCA_STATUS_BAD_REQUEST;
     if (op & ATOMICS && (request->num_sges != 1 || request->sges[0].length != ATOMIC_BYTES))
         return HCA_STATUS_BAD_REQUEST;
@@ -103,6 +107,8 @@ static enum hca_status check_send(const struct hca_qp *qp, const struct hca_send
     for (uint32_t i = 0; i < request->num_sges; i++)
         total += request->sges[i].length;
     if (total > (is_inline ? qp->caps.inline_bytes : HCA_MAX_MESSAGE_BYTES))
+        return HCA_STATUS_TOO_LONG;
+    if (request->flags & HCA_SEND_CHECKSUM && total > HCA_MAX_CHECKSUM_BYTES)
         return HCA_STATUS_TOO_LONG;
     *length = total;
     return outstanding(&qp->send) < qp->caps.send_depth ? HCA_STATUS_OK : HCA_STATUS_QUEUE_FULL;
@@ -137,6 +143,9 @@ static void build(const struct hca_qp *qp, const struct hca_send_request *reques
         .solicited = !!(request->flags & HCA_SEND_SOLICITED),
         .fence = !!(request->flags & HCA_SEND_FENCE),
         .is_inline = length && request->flags & HCA_SEND_INLINE,
+        .checksum = !!(request->flags & HCA_SEND_CHECKSUM),
+        .checksum_start = request->checksum_start,
+        .checksum_offset = request->checksum_offset,
         .length = length,
         .immediate = request->immediate,
         .remote_key = request->remote_key,

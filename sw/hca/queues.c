@@ -51,6 +51,10 @@ static void add_peer(json_t *result, const struct hca_qp_report *qp)
         json_object_set_new(result, "qkey", json_integer(qp->peer));
         return;
     }
+    if (qp->service == HCA_SERVICE_RAW) {
+        json_object_set_new(result, "filter", json_integer(qp->peer));
+        return;
+    }
     memcpy(&address, qp->destination, sizeof(address));
     if (IN6_IS_ADDR_V4MAPPED(&address))
         inet_ntop(AF_INET, &address.s6_addr32[3], text, sizeof(text));

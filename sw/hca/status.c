@@ -79,12 +79,13 @@ static void add_numbers(json_t *result, const struct hca_device *device)
 
 static void add_services(json_t *result, const struct hca_device_info *info)
 {
-    json_object_set_new(result, "services",
-                        json_sprintf("rc uc ud%s%s%s%s%s%s", info->max_srqs ? " srq" : "",
-                                     info->group_members ? " multicast" : "",
-                                     info->has_atomics ? " atomics" : "",
-                                     info->has_fast_keys ? " fast_keys" : "",
-                                     info->has_ipv6 ? " ipv6" : "", info->has_vlan ? " vlan" : ""));
+    json_object_set_new(
+        result, "services",
+        json_sprintf("rc uc ud%s%s%s%s%s%s%s%s", info->max_srqs ? " srq" : "",
+                     info->group_members ? " multicast" : "", info->has_atomics ? " atomics" : "",
+                     info->has_fast_keys ? " fast_keys" : "", info->has_ipv6 ? " ipv6" : "",
+                     info->has_vlan ? " vlan" : "", info->has_checksums ? " checksums" : "",
+                     info->raw_frame_bytes ? " raw" : ""));
 }
 
 int show_info(const struct invocation *call)

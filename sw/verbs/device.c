@@ -87,6 +87,8 @@ static void fill_tables(struct verbs_context *extended, struct ibv_device *devic
     extended->query_device_ex = query_device_ex;
     extended->query_port = query_port;
     extended->modify_cq = modify_cq;
+    extended->ibv_create_flow = create_flow;
+    extended->ibv_destroy_flow = destroy_flow;
     extended->context = (struct ibv_context){
         .device = device,
         .ops = {.poll_cq = poll_cq,

@@ -10,7 +10,7 @@
 #include "hca.h"
 #include "sw/link/link.h"
 
-enum { ONLY_PORT = 1, MAX_NOTIFYING_CQS = 1024 };
+enum { ONLY_PORT = 1, MAX_NOTIFYING_CQS = 1024, RAW_FILTERS = 4 };
 
 struct device {
     struct ibv_device verbs;
@@ -91,6 +91,8 @@ struct qp {
     struct acknowledgements events;
     struct ibv_ah_attr path;
     int signal_all;
+    unsigned flow_count;
+    unsigned flows[RAW_FILTERS]; // Of those, how many ask for each bit of a raw QP's filter.
 };
 
 static inline struct context *context_of(struct ibv_context *context)
@@ -162,6 +164,11 @@ int post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *list, struct ibv_recv
 
 // cq.c
 int modify_cq(struct ibv_cq *cq, struct ibv_modify_cq_attr *attributes);
+
+// flow.c
+uint32_t raw_filter(const struct qp *qp);
+struct ibv_flow *create_flow(struct ibv_qp *qp, struct ibv_flow_attr *attr);
+int destroy_flow(struct ibv_flow *flow);
 
 // query.c
 int query_device_ex(struct ibv_context *context, const struct ibv_query_device_ex_input *input,

@@ -12,8 +12,10 @@ static const enum ibv_qp_state states[HCA_QP_STATE_COUNT] = {
     [HCA_QP_STATE_ERROR] = IBV_QPS_ERR,
 };
 
-static const enum ibv_qp_type types[HCA_SERVICE_COUNT] = {
-    [HCA_SERVICE_RC] = IBV_QPT_RC, [HCA_SERVICE_UC] = IBV_QPT_UC, [HCA_SERVICE_UD] = IBV_QPT_UD};
+static const enum ibv_qp_type types[HCA_SERVICE_COUNT] = {[HCA_SERVICE_RC] = IBV_QPT_RC,
+                                                          [HCA_SERVICE_UC] = IBV_QPT_UC,
+                                                          [HCA_SERVICE_UD] = IBV_QPT_UD,
+                                                          [HCA_SERVICE_RAW] = IBV_QPT_RAW_PACKET};
 
 // Attributes that the driver lacks, as each has one legal value, or does not insist on.
 enum { FIXED_ATTRIBUTES = IBV_QP_CUR_STATE | IBV_QP_PKEY_INDEX | IBV_QP_PORT };
@@ -59,7 +61,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
     while (service < COUNT(types) && types[service] != qp_init_attr->qp_type)
         service++;
     if (service == COUNT(types)) {
-        refuse(pd->context, action, "only RC, UC and UD are offered", EOPNOTSUPP);
+        refuse(pd->context, action, "only RC, UC, UD and raw packets are offered", EOPNOTSUPP);
         return NULL;
     }
     if (!send_cq || !recv_cq || send_cq->context != pd->context ||
@@ -105,7 +107,9 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
     struct context *context = lock_context(qp->context);
-    int error = check(qp->context, "destroy a QP", hca_destroy_qp(((struct qp *)qp)->driver));
+    const struct qp *own = (struct qp *)qp;
+    int error = check(qp->context, "destroy a QP",
+                      own->flow_count ? HCA_STATUS_IN_USE : hca_destroy_qp(own->driver));
 
     if (!error) {
         forget_completions(qp);
@@ -147,14 +151,15 @@ static int check_change(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int m
     static const char action[] = "modify a QP";
     const enum ibv_qp_state state = mask & IBV_QP_STATE ? attr->qp_state : qp->state;
     const int fixed = mask & FIXED_ATTRIBUTES;
+    const int optional = qp->qp_type == IBV_QPT_RAW_PACKET ? IBV_QP_PKEY_INDEX : 0;
     int unknown = mask & ~fixed;
 
     for (size_t i = 0; i < COUNT(changes); i++)
         unknown &= ~changes[i].verbs;
     if (unknown || driver_state(state) == COUNT(states))
         return refuse(qp->context, action, "a state or an attribute is not offered", EOPNOTSUPP);
-    if (fixed & ~fixed_attributes(state) ||
-        (qp->state == IBV_QPS_RESET && state == IBV_QPS_INIT && fixed != fixed_attributes(state)))
+    if (fixed & ~fixed_attributes(state) || (qp->state == IBV_QPS_RESET && state == IBV_QPS_INIT &&
+                                             (fixed | optional) != fixed_attributes(state)))
         return check(qp->context, action, HCA_STATUS_BAD_MASK);
     if (mask & IBV_QP_PORT && attr->port_num != ONLY_PORT)
         return refuse(qp->context, action, "there is only port 1", EINVAL);
@@ -197,6 +202,11 @@ int ibv_modify_qp(struct ibv_qp *verbs, struct ibv_qp_attr *attr, int attr_mask)
         attributes.change |= attr_mask & changes[i].verbs ? changes[i].driver : 0;
 
     struct context *context = lock_context(verbs->context);
+    if (verbs->qp_type == IBV_QPT_RAW_PACKET && attr_mask & IBV_QP_STATE &&
+        attr->qp_state == IBV_QPS_INIT) {
+        attributes.change |= HCA_QP_CHANGE_FILTER_MASK;
+        attributes.filter = raw_filter(qp);
+    }
     error = check(verbs->context, "modify a QP", hca_modify_qp(qp->driver, &attributes));
     if (!error && attr_mask & IBV_QP_STATE)
         verbs->state = attr->qp_state;

@@ -36,6 +36,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
         .max_qp = (int)info->max_qps,
         .max_qp_wr = (int)hca_max_queue_depth(driver),
         .device_cap_flags = IBV_DEVICE_RC_RNR_NAK_GEN | IBV_DEVICE_SYS_IMAGE_GUID |
+                            (info->raw_frame_bytes ? IBV_DEVICE_MANAGED_FLOW_STEERING : 0) |
                             (info->has_fast_keys ? IBV_DEVICE_MEM_MGT_EXTENSIONS : 0),
         .max_sge = HCA_MAX_SGES,
         .max_sge_rd = HCA_MAX_SGES,

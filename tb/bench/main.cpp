@@ -9,6 +9,7 @@
 #include <memory>
 
 #include "tb/bench/measure.h"
+#include "tb/bench/offload.h"
 #include "tb/sim/installation.h"
 
 namespace tb {
@@ -122,6 +123,26 @@ void add_moderation(Report& report, Function& a, Function& b) {
   }
 }
 
+void add_offload(Report& report, Function& a, Function& b) {
+  const std::tuple<std::string, std::string, SendLoad> loads[] = {
+      {"ud_4096", "UD, 4,096 bytes", {HCA_SERVICE_UD, 4096, 256, false}},
+      {"ud_2048", "UD, 2,048 bytes", {HCA_SERVICE_UD, 2048, 256, false}},
+      {"raw_9014", "Raw Ethernet, 9,014 bytes", {HCA_SERVICE_RAW, 9014, 256, false}},
+      {"raw_1514", "Raw Ethernet, 1,514 bytes", {HCA_SERVICE_RAW, 1514, 256, false}},
+      {"rc_4096", "RC, 4,096 bytes", {HCA_SERVICE_RC, 4096, 256, false}},
+      {"rc_65524", "RC, 65,524 bytes", {HCA_SERVICE_RC, 65524, 64, false}}};
+  for (auto [key, label, load] : loads) {
+    if (load.service == HCA_SERVICE_RAW && load.bytes > a.info().raw_frame_bytes) continue;
+    const double plain = measure_sends(a, b, load);
+    load.checksum = true;
+    const double summed = measure_sends(a, b, load);
+    const Target target = {load.service == HCA_SERVICE_RC ? Target::kNone : Target::kAtMost, 1};
+    report.add("send_" + key, label, plain, "Gb/s");
+    report.add("checksum_" + key, "  with checksums", summed, "Gb/s");
+    report.add("checksum_cost_" + key, "  which cost", 100 * (1 - summed / plain), "%", target);
+  }
+}
+
 double peak_megabytes() {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
@@ -137,6 +158,7 @@ void add_all(Report& report, Bench& bench) {
              measure_simulation_speed(a, b, /*cycles=*/100000), "cycles/s",
              {Target::kAtLeast, 25000});
   add_goodput(report, a, b);
+  if (a.info().has_checksums != 0) add_offload(report, a, b);
   add_moderation(report, a, b);
   report.add("peak_memory", "Peak memory", peak_megabytes(), "MB", {Target::kAtMost, 500});
 }

@@ -224,7 +224,7 @@ TEST(VerbsObjects, WhatIsNotOfferedSaysSo) {
   ibv_qp_attr drain{};
   drain.qp_state = IBV_QPS_SQD;
   ibv_cq_init_attr_ex extended{};
-  EXPECT_EQ(refusal(end.make_qp(IBV_QPT_RAW_PACKET)), EOPNOTSUPP);
+  EXPECT_EQ(refusal(end.make_qp(IBV_QPT_XRC_SEND)), EOPNOTSUPP);
   EXPECT_EQ(ibv_modify_qp(end.qp, &drain, IBV_QP_STATE), EOPNOTSUPP);
   EXPECT_EQ(ibv_attach_mcast(end.make_qp(IBV_QPT_UD), &path.grh.dgid, 0), EOPNOTSUPP);
   EXPECT_EQ(refusal(ibv_create_ah(end.pd, &path)), EOPNOTSUPP);

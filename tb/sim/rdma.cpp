@@ -317,6 +317,13 @@ QpAddress Qp::address() const {
 
 void Qp::connect(const QpAddress& peer, hca_qp_state state) {
   hca_qp_attributes attributes{};
+  if (options_.service == HCA_SERVICE_RAW) {
+    attributes.filter = options_.filter;
+    modify(HCA_QP_STATE_INIT, HCA_QP_CHANGE_FILTER_MASK, attributes);
+    modify(HCA_QP_STATE_RTR, 0, attributes);
+    if (state != HCA_QP_STATE_RTR) modify(HCA_QP_STATE_RTS, 0, attributes);
+    return;
+  }
   attributes.access = options_.access;
   hca_address_args address = owner_.on_link(peer.route.value_or(hca_ipv4_route(peer.ip)));
   address.route.sl = options_.sl;

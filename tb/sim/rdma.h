@@ -238,6 +238,7 @@ struct QpOptions {
   Srq* srq = nullptr;
   bool general_services = false;  // The function's QP1.
   uint32_t qkey = kQkey;          // Of a UD QP, and of the datagrams that it sends to its peer.
+  uint32_t filter = 0;            // Of a raw QP, which has no peer.
 
   unsigned mtu = 4096;               // In bytes.
   std::optional<uint32_t> send_psn;  // Random by default.

@@ -4,6 +4,8 @@ SYSTEM_SUPPORT := tb/system/two_nodes.cpp tb/system/workload.cpp tb/system/actor
 # The profiles that have what a program tests, if not all do.
 SYSTEM_PROFILES_config       := $(PCIE_PROFILES)
 SYSTEM_PROFILES_atomic       := card soc
+SYSTEM_PROFILES_checksum     := card soc
+SYSTEM_PROFILES_raw          := card soc
 SYSTEM_PROFILES_fast_key     := card soc
 SYSTEM_PROFILES_shared_queue := card soc
 SYSTEM_PROFILES_endurance    := card
@@ -12,6 +14,7 @@ SYSTEM_PROFILES_infiniband   := card-ib soc-ib
 # Those of them on which `make test` runs it. `make test-all` adds the rest.
 SYSTEM_QUICK_address      := card
 SYSTEM_QUICK_atomic       := card
+SYSTEM_QUICK_checksum     := card
 SYSTEM_QUICK_config       := small
 SYSTEM_QUICK_fast_key     := card
 SYSTEM_QUICK_infiniband   := card-ib
@@ -19,6 +22,7 @@ SYSTEM_QUICK_moderation   := small
 SYSTEM_QUICK_protection   := edge
 SYSTEM_QUICK_queue        := soc
 SYSTEM_QUICK_random       := card
+SYSTEM_QUICK_raw          := soc
 SYSTEM_QUICK_recovery     := small
 SYSTEM_QUICK_reset        := edge small
 SYSTEM_QUICK_shared_queue := card
@@ -28,8 +32,8 @@ SYSTEM_QUICK_unreliable   := small
 SYSTEM_QUICK_wire         := card
 
 # The transport's tests run on InfiniBand too.
-$(foreach t,atomic fast_key protection queue random recovery reset shared_queue state traffic \
-  unreliable wire,$(eval SYSTEM_PROFILES_$t := $(or $(SYSTEM_PROFILES_$t),$(PROFILES)) card-ib))
+$(foreach t,atomic checksum fast_key protection queue random recovery reset shared_queue state \
+  traffic unreliable wire,$(eval SYSTEM_PROFILES_$t := $(or $(SYSTEM_PROFILES_$t),$(PROFILES)) card-ib))
 
 # Addresses do not depend on the attachment.
 SYSTEM_PROFILES_address := $(PCIE_PROFILES)

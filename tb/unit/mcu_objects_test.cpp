@@ -74,12 +74,12 @@ TEST_F(Objects, EachServiceNeedsItsOwnAttributesAndTakesNoOthers) {
                                 HCA_QP_CHANGE_RETRY_COUNT_MASK | HCA_QP_CHANGE_RNR_RETRY_MASK;
   constexpr uint32_t kResponder = kPeer | kRnr | HCA_QP_CHANGE_RESPONDER_DEPTH_MASK;
   // To INIT, RTR and RTS: what is needed, and what is optional.
-  constexpr uint32_t kRules[HCA_SERVICE_COUNT][3][2] = {
+  constexpr uint32_t kRules[][3][2] = {
       {{kAccess, 0}, {kResponder, kAccess}, {kPsn | kRetries, kAccess | kRnr}},
       {{kAccess, 0}, {kPeer, kAccess}, {kPsn, kAccess}},
       {{kQkey, 0}, {0, kQkey}, {kPsn, kQkey}},
   };
-  for (unsigned service = 0; service < HCA_SERVICE_COUNT; service++) {
+  for (unsigned service = 0; service < std::size(kRules); service++) {
     qp = make_qp(hca_service(service));
     for (unsigned step = 0; step < 3; step++) {
       const uint32_t needed = kRules[service][step][0];

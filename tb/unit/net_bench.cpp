@@ -20,6 +20,7 @@ constexpr unsigned log2(unsigned value) {
 constexpr unsigned kLaneBits = log2(kDataBytes);
 constexpr unsigned kQpBits = log2(PROFILE_NUM_QPS);
 constexpr unsigned kPositionBits = log2(PROFILE_RX_BUFFER_BYTES) + 1;
+constexpr unsigned kPayloadBits = log2(std::max(PROFILE_RAW_FRAME_BYTES, 4096U) + 1);
 constexpr unsigned kOperandBits = PROFILE_HAS_ATOMICS != 0 ? 64 : 1;
 constexpr std::array kServiceBits{roce::kRc, roce::kUc, roce::kUd};
 constexpr uint64_t kQuietCycles = 300;
@@ -74,7 +75,7 @@ Shared shared_fields(const roce::Packet& packet, unsigned handle) {
 
 void put_packet(Fields fields, unsigned qp, unsigned handle, const roce::Packet& packet) {
   const Shared shared = shared_fields(packet, handle);
-  fields.put(packet.payload.size(), 13)
+  fields.put(packet.payload.size(), kPayloadBits)
       .put(packet.compare, kOperandBits)
       .put(shared.word, 32)
       .put(shared.length, 32)
@@ -406,7 +407,7 @@ void NetBench::sample_transport() {
   held.route_bytes = fields.take(6);
   held.route_distance = fields.take(7);
   held.position = fields.take(kPositionBits);
-  held.bytes = fields.take(13);
+  held.bytes = fields.take(kPayloadBits);
   held.packet = take_packet(fields);
   if (!held.discard && services_.at(held.packet.qpn) == HCA_SERVICE_UD) {
     held.packet.opcode |= roce::kUd;

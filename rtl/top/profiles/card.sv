@@ -28,6 +28,9 @@ package profile_pkg;
   localparam int unsigned HasFastKeys = 1;  // Fast registration and invalidation.
   localparam int unsigned HasIpv6 = 1;
   localparam int unsigned HasVlan = 1;
+  localparam int unsigned HasChecksums = 1;
+  // Raw Ethernet queues, by their longest frame: 1,518 to 12,288. They need HasIpv6 and HasVlan.
+  localparam int unsigned RawFrameBytes = 9216;
   localparam int unsigned DataVls = 4;  // InfiniBand, with 2, 4 or 8. It needs HasIpv6.
 
   localparam int unsigned SendSlots = 64;  // QPs with WQEs on chip at one time.

@@ -26,6 +26,8 @@ package profile_pkg;
   localparam int unsigned HasFastKeys = 0;
   localparam int unsigned HasIpv6 = 0;
   localparam int unsigned HasVlan = 0;
+  localparam int unsigned HasChecksums = 0;
+  localparam int unsigned RawFrameBytes = 0;
   localparam int unsigned DataVls = 0;
 
   localparam int unsigned SendSlots = 4;

@@ -23,6 +23,8 @@ package profile_pkg;
   localparam int unsigned HasFastKeys = 1;
   localparam int unsigned HasIpv6 = 1;
   localparam int unsigned HasVlan = 1;
+  localparam int unsigned HasChecksums = 1;
+  localparam int unsigned RawFrameBytes = 9216;
   localparam int unsigned DataVls = 4;
 
   localparam int unsigned SendSlots = 64;
