@@ -1,4 +1,4 @@
-# What runs on the host: the driver core, the verbs library and the hca command.
+# What runs on the host: the driver core, the verbs library, the hca command and hca-ipoib.
 include sw/driver/rules.mk sw/cm/rules.mk sw/board/rules.mk
 
 HOST_OBJ      := $(BUILD)/host
@@ -28,7 +28,8 @@ $(VERBS_LIBRARY): $(call host_objects,$(wildcard sw/verbs/*.c sw/rdmacm/*.c sw/u
 	$(Q)$(CC) -shared -Wl,-z,defs,--version-script=sw/verbs/exports.map -o $@ $(filter %.o,$^) \
 	  -pthread -ldl
 
-$(CM_AGENT): $(call host_objects,$(wildcard sw/cm-agent/*.c)) $(CM_OBJECTS) $(LINK_OBJECTS)
+$(CM_AGENT): $(call host_objects,$(wildcard sw/cm-agent/*.c) sw/subnet/sa.c) $(CM_OBJECTS) \
+             $(LINK_OBJECTS)
 	$(call say,LINK,$@)
 	$(Q)$(CC) -o $@ $^
 
@@ -36,6 +37,8 @@ $(BUILD)/bin/hca: $(call host_objects,$(wildcard sw/hca/*.c) $(REMOTE_SOURCES) f
                   $(LINK_OBJECTS)
 	$(call say,LINK,$@)
 	$(Q)$(CC) -o $@ $^ -ljansson -lz
+
+include sw/ipoib/rules.mk
 
 ALL += $(BUILD)/bin/rdma-write-example
 

@@ -29,6 +29,8 @@ struct mad_agent {
     // A request that was never answered comes back with `status` ETIMEDOUT. `context` is what the
     // request was sent with, or NULL for a MAD that is no response.
     void (*deliver)(struct mad_agent *agent, const ib_user_mad_t *mad, size_t bytes, void *context);
+    // Unless NULL: a request that this does not claim goes to another agent, if one wants it.
+    bool (*claims)(const struct mad_agent *agent, const ib_user_mad_t *mad);
 
     LIST_ENTRY(mad_agent) entry;
     uint32_t number; // The high half of its requests' transaction IDs.

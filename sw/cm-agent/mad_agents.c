@@ -178,7 +178,8 @@ static struct mad_agent *find_listener(const struct device *device, const ib_use
         if (each->device == device && wants->mgmt_class == header->mgmt_class &&
             wants->mgmt_class_version == header->class_version &&
             wants->method_mask[header->method / 64] >> header->method % 64 & 1 &&
-            (!has_oui || wants->oui == (uint32_t)(oui[0] << 16 | oui[1] << 8 | oui[2])))
+            (!has_oui || wants->oui == (uint32_t)(oui[0] << 16 | oui[1] << 8 | oui[2])) &&
+            (!oldest || !each->claims || each->claims(each, mad)))
             oldest = each;
     }
     return oldest;

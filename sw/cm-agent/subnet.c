@@ -8,8 +8,9 @@
 
 #include "sw/cm-agent/agent.h"
 #include "sw/cm/cm_mad.h"
+#include "sw/subnet/sa.h"
 
-enum { CM_CLASS_VERSION = 2, PORT_ACTIVE = 4 };
+enum { CM_CLASS_VERSION = 2 };
 
 struct peer {
     LIST_ENTRY(peer) entry;
@@ -88,12 +89,19 @@ static void deliver(struct mad_agent *agent, const ib_user_mad_t *mad, size_t by
     cm_receive(&device->cm, &from, &to, mad->data, bytes);
 }
 
+// The rest may be for a program with a manager of its own, as hca-ipoib is.
+static bool claims(const struct mad_agent *agent, const ib_user_mad_t *mad)
+{
+    return cm_claims(&agent->device->cm, mad->data);
+}
+
 void subnet_open(struct device *device)
 {
     device->connections = (struct mad_agent){
         .device = device,
         .wants = {UMAD_CLASS_CM, CM_CLASS_VERSION, .method_mask = {1 << UMAD_METHOD_SEND}},
-        .deliver = deliver};
+        .deliver = deliver,
+        .claims = claims};
     mad_register(&device->connections);
     administrator_open(device);
 }

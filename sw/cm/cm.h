@@ -69,6 +69,8 @@ struct cm_route {
     struct cm_endpoint local, remote;
     uint16_t space;  // An enum cm_space.
     uint8_t service; // An enum cm_service.
+    // 0, or above 32 bits a service that has no IP addressing. It replaces `space` and the ports.
+    uint64_t service_id;
 };
 
 // A path on InfiniBand, from a path record. A request carries it, but a passive side takes it from
@@ -175,13 +177,14 @@ struct cm_host {
     uint32_t (*random)(void *context); // For connection IDs and first PSNs.
 };
 
-// Fill in the first five members, and zero the rest.
+// Fill in the first six members, and zero the rest.
 struct cm {
     struct cm_host host;
     uint64_t guid;
     uint8_t response_timeout; // Up to 24.
     uint8_t retries;          // Up to 15.
     bool infiniband;          // A function's GID is then not its IP address.
+    bool takes_service_ids;   // Without this, a request that has one finds no listener.
 
     struct cm_connection *connections;
     uint32_t dropped; // MADs that were malformed, or fitted no connection in its state.
@@ -209,6 +212,9 @@ bool cm_establish(struct cm *cm, struct cm_connection *connection);
 void cm_close(struct cm *cm, struct cm_connection *connection);
 // Takes the storage back at once and in silence, as from a connection in timewait.
 void cm_forget(struct cm *cm, struct cm_connection *connection);
+
+// Whether a MAD is a request that the manager may admit, or names one of its connections.
+bool cm_claims(const struct cm *cm, const uint8_t mad[CM_MAD_BYTES]);
 
 bool cm_is_ipv4(const struct cm_ip *ip);
 bool cm_same_ip(const struct cm_ip *a, const struct cm_ip *b);

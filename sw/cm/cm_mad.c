@@ -115,6 +115,14 @@ static size_t ip_header_start(enum cm_attribute attribute)
     return CM_MAD_BYTES - data_capacity(attribute) - sizeof(struct ip_header);
 }
 
+// Without that header, the data takes its place.
+static size_t data_start(const struct cm_message *message)
+{
+    return message->attribute == CM_REQ && message->route.service_id
+               ? ip_header_start(CM_REQ)
+               : CM_MAD_BYTES - data_capacity(message->attribute);
+}
+
 static uint32_t get(const uint8_t *mad, unsigned field)
 {
     uint32_t value = 0;
@@ -221,7 +229,10 @@ static void write_particulars(const struct cm_message *message, uint8_t *mad)
 
     switch (message->attribute) {
     case CM_REQ:
-        write_route(message, mad);
+        if (route->service_id)
+            put64(&mad[SERVICE_ID], route->service_id);
+        else
+            write_route(message, mad);
         put64(&mad[REQ_GUID], message->guid);
         put(mad, REQ_RECEIVER_TIMEOUT, message->timeout);
         put(mad, REQ_MTU, message->path.mtu + 1);
@@ -273,7 +284,7 @@ bool cm_write_mad(const struct cm_message *message, uint8_t mad[CM_MAD_BYTES])
             put(mad, row->field, load(message, row));
     write_particulars(message, mad);
     if (message->data_bytes)
-        __builtin_memcpy(&mad[CM_MAD_BYTES - capacity], message->data, message->data_bytes);
+        __builtin_memcpy(&mad[data_start(message)], message->data, message->data_bytes);
     return true;
 }
 
@@ -295,7 +306,10 @@ static uint16_t read_request(const uint8_t *mad, struct cm_message *message)
         return is_ip ? 0 : CM_REASON_UD_NO_LISTENER;
     }
     message->path.mtu = get(mad, REQ_MTU) - 1;
-    if (!is_ip)
+    if (service_id >> 32)
+        *route = (struct cm_route){
+            {.ip = route->local.ip}, {.ip = route->remote.ip}, 0, route->service, service_id};
+    else if (!is_ip)
         return CM_REASON_NO_LISTENER;
     if (route->service > CM_SERVICE_UC)
         return CM_REASON_BAD_SERVICE;
@@ -335,5 +349,5 @@ void cm_read_mad(const uint8_t *mad, size_t bytes, const struct cm_ip *from, con
     if (attribute == CM_REQ || attribute == CM_SIDR_REQ)
         message->reason = read_request(mad, message);
     message->data_bytes = data_capacity(attribute);
-    message->data = &mad[CM_MAD_BYTES - message->data_bytes];
+    message->data = &mad[data_start(message)];
 }

@@ -97,6 +97,8 @@ static bool on_new_request(struct cm *cm, struct cm_message *request)
 
     if (cm->infiniband && request->reason == CM_REASON_BAD_GID)
         request->reason = 0;
+    if (request->route.service_id && !cm->takes_service_ids)
+        request->reason = CM_REASON_NO_LISTENER;
     if (request->reason)
         return refuse(cm, request, request->reason);
     if (!ud && end_stale_connection(cm, request))
@@ -257,6 +259,22 @@ static bool dispatch(struct cm *cm, struct cm_message *message)
     default:
         return false;
     }
+}
+
+bool cm_claims(const struct cm *cm, const uint8_t mad[CM_MAD_BYTES])
+{
+    const struct cm_ip nobody = {{0}};
+    struct cm_message message;
+
+    cm_read_mad(mad, CM_MAD_BYTES, &nobody, &nobody, &message);
+    if (message.attribute == CM_REQ || message.attribute == CM_SIDR_REQ)
+        return !message.route.service_id || cm->takes_service_ids;
+    for (const struct cm_connection *each = cm->connections; each; each = each->next) {
+        if (message.receiver_id ? each->local_id == message.receiver_id
+                                : each->remote_id == message.sender_id)
+            return true;
+    }
+    return false;
 }
 
 void cm_receive(struct cm *cm, const struct cm_ip *from, const struct cm_ip *to, const uint8_t *mad,

@@ -71,7 +71,7 @@ static json_t *describe_qp(const struct hca_qp_report *qp)
     static const char *const services[] = {HCA_SERVICE_LIST(NAME)};
 #undef NAME
     const char *state = qp->state < HCA_QP_STATE_COUNT ? states[qp->state] : "unknown";
-    const char *service = qp->service < HCA_SERVICE_COUNT ? services[qp->service] : "unknown";
+    const char *service = services[qp->service];
     const bool is_special = qp->general_services || qp->subnet_management; // QP 1 or QP 0.
     json_t *result =
         json_pack("{s:i, s:i, s:s, s:s}", "qp", is_special ? qp->general_services : qp->handle,

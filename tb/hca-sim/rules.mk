@@ -1,12 +1,12 @@
 HCA_SIM := $(BUILD)/bin/hca-sim
 # With what it loads and runs, which make would not otherwise remake when only they are missing.
-HCA_SIM_FILES := $(HCA_SIM) $(BENCH_LIBRARY) $(VERBS_LIBRARY) $(CM_AGENT) $(BUILD)/bin/hca
+HCA_SIM_FILES := $(HCA_SIM) $(BENCH_LIBRARY) $(VERBS_LIBRARY) $(CM_AGENT) $(BUILD)/bin/hca $(IPOIB)
 
 TEST_NEEDS += $(HCA_SIM_FILES)
 ALL        += $(HCA_SIM_FILES) $(foreach p,$(PROFILES),$(call simulation_files,$p))
 
 $(HCA_SIM): $(call host_objects,$(wildcard tb/hca-sim/*.cpp) tb/bench/measure.cpp) \
-            | $(BENCH_LIBRARY) $(VERBS_LIBRARY) $(CM_AGENT) $(BUILD)/bin/hca
+            | $(BENCH_LIBRARY) $(VERBS_LIBRARY) $(CM_AGENT) $(BUILD)/bin/hca $(IPOIB)
 	$(call say,LINK,$@)
 	$(Q)$(CXX) -o $@ $^ $(BENCH_LDLIBS)
 
