@@ -126,9 +126,10 @@ void add_moderation(Report& report, Function& a, Function& b) {
 void add_offload(Report& report, Function& a, Function& b) {
   const std::tuple<std::string, std::string, SendLoad> loads[] = {
       {"ud_4096", "UD, 4,096 bytes", {HCA_SERVICE_UD, 4096, 256, false}},
-      {"ud_2048", "UD, 2,048 bytes", {HCA_SERVICE_UD, 2048, 256, false}},
+      {"ud_64", "UD, 64 bytes", {HCA_SERVICE_UD, 64, 1024, false}},
       {"raw_9014", "Raw Ethernet, 9,014 bytes", {HCA_SERVICE_RAW, 9014, 256, false}},
-      {"raw_1514", "Raw Ethernet, 1,514 bytes", {HCA_SERVICE_RAW, 1514, 256, false}},
+      {"raw_1514", "Raw Ethernet, 1,514 bytes", {HCA_SERVICE_RAW, 1514, 1024, false}},
+      {"raw_64", "Raw Ethernet, 64 bytes", {HCA_SERVICE_RAW, 64, 1024, false}},
       {"rc_4096", "RC, 4,096 bytes", {HCA_SERVICE_RC, 4096, 256, false}},
       {"rc_65524", "RC, 65,524 bytes", {HCA_SERVICE_RC, 65524, 64, false}}};
   for (auto [key, label, load] : loads) {

@@ -5,10 +5,10 @@
 namespace tb {
 
 double measure_sends(Function& sender, Function& receiver, const SendLoad& load) {
-  constexpr size_t kBatch = 32, kDepth = 256, kSlots = 16;
+  constexpr size_t kBatch = 32, kDepth = 256, kWarmUp = 128, kSlots = 16;
   constexpr ChecksumPlace kTcp = {34, 16};
   Bench& bench = sender.bench();
-  const size_t total = kBatch + load.messages;
+  const size_t total = kWarmUp + load.messages;
   const size_t lead = load.service == HCA_SERVICE_UD ? HCA_ROUTE_BYTES : 0;
   const size_t stride = (lead + load.bytes + 63) / 64 * 64;
 
@@ -42,7 +42,7 @@ double measure_sends(Function& sender, Function& receiver, const SendLoad& load)
       link.a.post(request, {from.part(posted % kSlots * stride, load.bytes)});
     }
     link.b.recv_cq().wait_ok(kBatch);
-    if (received == 0) start_ns = bench.now_ns();
+    if (received + kBatch == kWarmUp) start_ns = bench.now_ns();
   }
   const auto ns = static_cast<double>(bench.now_ns() - start_ns);
 

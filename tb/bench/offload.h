@@ -8,7 +8,7 @@ namespace tb {
 struct SendLoad {
   hca_service service;
   size_t bytes;
-  size_t messages;  // Timed; a multiple of 32. Another 32 go before them.
+  size_t messages;  // Timed; a multiple of 32. Another 128 go before them.
   bool checksum;
 };
 
