@@ -28,6 +28,7 @@ struct function {
     uint16_t held[OBJECT_KIND_COUNT];   // Objects of each kind.
 #if PROFILE_RAW_FRAME_BYTES
     uint16_t host_stacks[USABLE_GIDS]; // Raw QPs whose owners answer for each GID.
+    uint16_t raw_filters;              // Entries of table STEERING that its raw QPs have.
 #endif
     uint8_t management_qps; // Bit N: it has QP N.
 };

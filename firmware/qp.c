@@ -273,7 +273,7 @@ static enum hca_status activate(struct qp *qp, const struct call *call,
         control(qp, HCA_CONTROL_OP_QP_START_RECV, next->recv_psn);
     if (connects)
         path_connect(&qp->object, qp->service, &call->args->attributes.route, &hop, next->peer);
-    if (from == HCA_QP_STATE_RTR)
+    if (from == HCA_QP_STATE_RTR && next->state == HCA_QP_STATE_RTS)
         control(qp, HCA_CONTROL_OP_QP_START_SEND, next->send_psn);
     return HCA_STATUS_OK;
 }

@@ -36,6 +36,7 @@ static const struct transition {
     {STATE(INIT), HCA_QP_STATE_INIT, 0, ANY_TIME | CHANGE(PKEY_INDEX)},
     {STATE(INIT), HCA_QP_STATE_RTR, CONNECTION | RESPONDING, ANY_TIME | CHANGE(PKEY_INDEX)},
     {STATE(RTR), HCA_QP_STATE_RTS, CHANGE(SEND_PSN) | RETRYING, ANY_TIME | CHANGE(RNR_TIMER)},
+    {STATE(RTR), HCA_QP_STATE_RTR, 0, CHANGE(FILTER)},
     {STATE(RTS), HCA_QP_STATE_RTS, 0, ANY_TIME | CHANGE(RNR_TIMER)},
     {ANY_STATE, HCA_QP_STATE_RESET, 0, 0},
     {ANY_STATE & ~STATE(RESET), HCA_QP_STATE_ERROR, 0, 0},
@@ -47,6 +48,8 @@ static enum hca_status check_transition(uint32_t has, uint32_t from, uint32_t to
         const struct transition *transition = &transitions[i];
         if (transition->to != to || !(transition->from & 1U << from))
             continue;
+        if (from == HCA_QP_STATE_RTR && to == from && !(has & CHANGE(FILTER)))
+            break;
         change &= ~(CHANGE(STATE) | (transition->optional & has));
         return change == (transition->needed & has) ? HCA_STATUS_OK : HCA_STATUS_BAD_MASK;
     }

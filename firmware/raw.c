@@ -10,6 +10,7 @@ enum {
     OFFERED = PROFILE_RAW_FRAME_BYTES != 0,
     STEERED_FILTERS = 4, // The lowest bits of a filter each have an entry of table STEERING.
     ALL_FILTERS = FILTER(HOST_GIDS) | ((1 << STEERED_FILTERS) - 1),
+    MOST_FILTERS = 32,  // Of a function. A long chain would hold up everyone's packets.
     GROUP_BIT = 1 << 8, // In the first two bytes of a MAC address.
 };
 _Static_assert(HCA_RAW_FILTER_HOST_GIDS_SHIFT == STEERED_FILTERS,
@@ -37,21 +38,25 @@ bool raw_read_group(const uint8_t gid[IP_BYTES], struct ip *key)
     return true;
 }
 
-// By GID, or NULL while the function has no record.
-static uint16_t *host_stacks(uint32_t number)
+// What a function's record has for its raw QPs. Both are NULL while it has none.
+struct counts {
+    uint16_t *host_stacks, *filters;
+};
+
+static struct counts counts_of(uint32_t number)
 {
 #if PROFILE_RAW_FRAME_BYTES
     struct function *function = function_find(number);
-    return function ? function->host_stacks : NULL;
-#else
-    (void)number;
-    return NULL;
+    if (function)
+        return (struct counts){function->host_stacks, &function->raw_filters};
 #endif
+    (void)number;
+    return (struct counts){NULL, NULL};
 }
 
 bool raw_host_answers(uint32_t function, struct ip ip)
 {
-    const uint16_t *stacks = host_stacks(function);
+    const uint16_t *stacks = counts_of(function).host_stacks;
     return stacks && stacks[!ip_is_v6(ip)          ? GID_IPV4
                             : ip_is_link_local(ip) ? GID_LINK_LOCAL
                                                    : GID_IPV6];
@@ -68,6 +73,11 @@ enum hca_status raw_check(const struct object *qp, uint32_t filter)
         return HCA_STATUS_BAD_ATTRIBUTE;
     return filter & FILTER(PROMISCUOUS) && qp->owner != FUNCTION_PF ? HCA_STATUS_PF_ONLY
                                                                     : HCA_STATUS_OK;
+}
+
+static uint32_t entries_of(uint32_t filter)
+{
+    return __builtin_popcount(filter & ~FILTER(HOST_GIDS));
 }
 
 static uint16_t steer(const struct object *qp, uint32_t bit)
@@ -95,7 +105,10 @@ static void settle(const struct object *qp, uint32_t filter, bool is_open)
         if ((queue->filter & ~filter) >> i & 1)
             steering_remove(queue->entries[i]);
     }
-    uint16_t *stacks = host_stacks(qp->owner);
+    const struct counts counts = counts_of(qp->owner);
+    uint16_t *stacks = counts.host_stacks;
+    if (counts.filters)
+        *counts.filters += entries_of(filter) - entries_of(queue->filter);
     for (uint32_t gid = 0, bit = STEERED_FILTERS; stacks && gid < USABLE_GIDS; gid++, bit++)
         stacks[gid] += (filter >> bit & 1) - (queue->filter >> bit & 1);
     open_queues += is_open - queue->is_open;
@@ -107,8 +120,9 @@ static void settle(const struct object *qp, uint32_t filter, bool is_open)
 // The path's filter decides between entries, so new ones come before it and old ones go after.
 enum hca_status raw_open(const struct object *qp, uint32_t filter)
 {
-    uint32_t added = filter & ~queues[qp->index].filter & ~FILTER(HOST_GIDS);
-    if (!steering_has_room(__builtin_popcount(added)))
+    uint32_t added = filter & ~queues[qp->index].filter;
+    const uint16_t *held = counts_of(qp->owner).filters;
+    if (!steering_has_room(entries_of(added)) || (held && *held + entries_of(added) > MOST_FILTERS))
         return HCA_STATUS_EXHAUSTED;
     add_entries(qp, added);
     path_open_raw(qp, filter);

@@ -59,7 +59,8 @@ static void complete(struct adapter *adapter, const struct hca_completion *compl
         if (!too_long)
             queue->receive(queue, completion,
                            &queue->buffers[completion->id * queue->buffer_bytes]);
-        post_receive(queue, completion->id);
+        if (queue->qp) // Answering a message may have ended the connection that it came by.
+            post_receive(queue, completion->id);
     }
 }
 

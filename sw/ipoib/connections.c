@@ -15,7 +15,6 @@ enum {
     RETRIES = 7,
     RNR_RETRIES = 6, // Not for ever: a peer that has stopped must give the packets back.
     RNR_TIMER = 14,  // 1.28 ms.
-    IDLE_MS = 120 * SECOND_MS,
     NS_PER_MS = 1000000,
 };
 _Static_assert(MOST_CONNECTIONS *RECEIVES < MOST_RECEIVES - 1024, "the CQ holds these and UD's");
@@ -219,6 +218,7 @@ static bool take_reply(struct connection *connection, const uint8_t *greeting)
         return false;
     cm_establish(&manager, &connection->exchange);
     connection->peer->receive_bytes = MIN(receive_bytes, RECEIVE_BYTES);
+    connection->peer->refused_ms = 0;
     peers_release(connection->peer);
     return true;
 }

@@ -7,6 +7,11 @@
 #include "sw/ipoib/netdev.h"
 #include "sw/subnet/sa.h"
 
+enum {
+    IDLE_MS = 120 * SECOND_MS,  // A peer or a connection that is unused for so long is given up,
+    ANSWER_MS = 15 * SECOND_MS, // and so is a question, if even the news of its timeout is lost.
+};
+
 struct ipoib_options {
     bool connected;
     bool defers; // Checksums, to peers that say that they do too.
@@ -44,7 +49,7 @@ struct peer {
 
     struct connection *connection; // The one that this side has opened, for sending.
     uint32_t receive_bytes;        // The longest message that it takes; 0 until it is established.
-    uint64_t refused_ms;           // When one last could not be opened.
+    uint64_t refused_ms;           // When one last could not be opened, or 0 once one has been.
 };
 
 // ipoib.c
@@ -81,4 +86,5 @@ void connections_close_all(void);
 // management.c
 void management_start(bool connected);
 uint32_t management_ask(union sa_query *query); // Gives the transaction.
+void management_doubt(void);                    // The subnet may have a new manager.
 void management_tell(const ib_mad_addr_t *to, const uint8_t mad[CM_MAD_BYTES]); // Of the CM.

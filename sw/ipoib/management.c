@@ -9,7 +9,7 @@ enum { ONLY_PORT = 1, CM_CLASS_VERSION = 2, PATIENCE_MS = 10 * SECOND_MS };
 static int port_id, queries, connections; // The last two are agents.
 static uint32_t alias_transaction;
 static bool is_known; // To the administrator.
-static uint64_t started_ms;
+static uint64_t started_ms, introduced_ms;
 
 static void put(int agent, ib_user_mad_t *mad)
 {
@@ -31,31 +31,46 @@ void management_tell(const ib_mad_addr_t *to, const uint8_t mad[CM_MAD_BYTES])
     put(connections, &message.mad);
 }
 
-static void join_broadcast(void)
+// Finds the administrator, and makes a VF known to it.
+static void introduce(void)
 {
     const uint32_t function = ipoib.adapter.function.number;
     union sa_query query;
 
+    if (is_known || now_ms() - introduced_ms < (alias_transaction ? ANSWER_MS : TICK_MS))
+        return;
+    introduced_ms = now_ms();
+    adapter_require(&ipoib.adapter, "query its port",
+                    hca_query_port(ipoib.adapter.driver, 0, &ipoib.port));
+    hca_port_gid(&ipoib.port, ipoib.own.gid);
+    if (ipoib.port.state != PORT_ACTIVE || !hca_port_pkey(&ipoib.port, 0))
+        return;
+    is_known = function == 0;
+    if (!is_known) {
+        sa_register_alias(&query, &ipoib.port, function);
+        alias_transaction = management_ask(&query);
+    }
+}
+
+// A group that nobody has made is refused too, so this is not believed often.
+void management_doubt(void)
+{
+    if (now_ms() - introduced_ms > PATIENCE_MS)
+        is_known = false;
+}
+
+static void join_broadcast(void)
+{
+    if (ipoib.netdev.running)
+        return;
+    if (is_known)
+        peers_set_groups(NULL, 0);
     if (now_ms() - started_ms > PATIENCE_MS)
         WARN_ONCE("%s is waiting for %s", ipoib.netdev.name,
                   ipoib.port.state != PORT_ACTIVE ? "a subnet manager to make the port active"
                   : !hca_port_pkey(&ipoib.port, 0)
                       ? "the port to be in its partition"
                       : "the subnet administrator to let it join the broadcast group");
-    if (!is_known) {
-        adapter_require(&ipoib.adapter, "query its port",
-                        hca_query_port(ipoib.adapter.driver, 0, &ipoib.port));
-        hca_port_gid(&ipoib.port, ipoib.own.gid);
-    }
-    if (ipoib.port.state != PORT_ACTIVE || !hca_port_pkey(&ipoib.port, 0))
-        return;
-    is_known = is_known || function == 0;
-    if (is_known) {
-        peers_set_groups(NULL, 0);
-    } else if (!alias_transaction) {
-        sa_register_alias(&query, &ipoib.port, function);
-        alias_transaction = management_ask(&query);
-    }
 }
 
 static void serve(struct watch *watch)
@@ -72,8 +87,7 @@ static void serve(struct watch *watch)
     } else if (alias_transaction && sa_transaction(&message.mad) == alias_transaction) {
         alias_transaction = 0;
         is_known = sa_record(&message.mad, bytes) != NULL;
-        if (is_known)
-            join_broadcast();
+        join_broadcast();
     } else {
         peers_take_answer(&message.mad, bytes);
     }
@@ -82,8 +96,8 @@ static void serve(struct watch *watch)
 static void tick(struct watch *watch)
 {
     (void)watch;
-    if (!ipoib.netdev.running)
-        join_broadcast();
+    introduce();
+    join_broadcast();
     neighbours_tick();
     peers_tick();
     connections_tick();

@@ -81,13 +81,21 @@ static bool read_packet(const struct netdev *netdev, struct packet *packet)
     packet->bytes = bytes - sizeof(header);
     packet->what = (struct encapsulation){.checksum = {header.flags & VIRTIO_NET_HDR_F_NEEDS_CSUM,
                                                        header.csum_start, header.csum_offset}};
-    return true;
+    return !packet->what.checksum.unfinished ||
+           header.csum_start + header.csum_offset + 2U <= packet->bytes;
+}
+
+static bool reports_groups(const struct netdev *netdev, const struct packet *packet)
+{
+    if (!netdev->is_ethernet)
+        return wire_reports_groups(packet->data, packet->bytes);
+    return packet->bytes > ETH_HLEN && packet->data[0] & 1 &&
+           wire_reports_groups(packet->data + ETH_HLEN, packet->bytes - ETH_HLEN);
 }
 
 static void serve_device(struct watch *watch)
 {
     struct netdev *netdev = OWNER(watch, struct netdev, device);
-    const size_t lead = netdev->is_ethernet ? ETH_HLEN : 0;
     unsigned count = 0;
 
     for (; count < PACKETS && wants_packets(watch); count++) {
@@ -97,7 +105,7 @@ static void serve_device(struct watch *watch)
             packet_free(packet);
             break;
         }
-        if (packet->bytes > lead && wire_reports_groups(packet->data + lead, packet->bytes - lead))
+        if (reports_groups(netdev, packet))
             netdev->changed();
         netdev->transmit(packet);
     }

@@ -8,8 +8,8 @@ enum {
     MOST_PEERS = 256,
     RETRY_MS = SECOND_MS / 2,
     TRUST_MS = 30 * SECOND_MS, // After this, it asks again: the subnet may have a new manager.
-    IDLE_MS = 60 * SECOND_MS,
-    REFUSAL_MS = 10 * SECOND_MS, // For this long, a peer that cannot be connected gets datagrams.
+    REFUSAL_MS =
+        10 * SECOND_MS, // Between tries to connect to a peer, which gets datagrams meanwhile.
     FULL = UMAD_SA_MCM_JOIN_STATE_FULL_MEMBER,
     SEND_ONLY = UMAD_SA_MCM_JOIN_STATE_SEND_ONLY_NON_MEMBER,
 };
@@ -61,7 +61,9 @@ static void ask_if_due(struct peer *peer)
     const bool is_settled = peer->handle && (peer->is_attached || !peer->is_wanted);
     union sa_query query;
 
-    if (peer->transaction || now_ms() - peer->asked_ms < (is_settled ? TRUST_MS : RETRY_MS))
+    if (now_ms() - peer->asked_ms < (peer->transaction ? ANSWER_MS
+                                     : is_settled      ? TRUST_MS
+                                                       : RETRY_MS))
         return;
     peer->asked_ms = now_ms();
     if (is_group(peer)) {
@@ -130,7 +132,6 @@ static bool goes_connected(const struct peer *peer, const struct packet *packet)
     struct discovery unused;
 
     return ipoib.own.flags & peer->address.flags & FLAG_CONNECTED &&
-           (!peer->refused_ms || now_ms() - peer->refused_ms > REFUSAL_MS) &&
            wire_read_discovery(packet->what.type, packet->data, packet->bytes, &unused) ==
                DISCOVERY_OTHER;
 }
@@ -150,9 +151,12 @@ static void send_datagram(struct peer *peer, struct packet *packet)
 
 static void dispatch(struct peer *peer, struct packet *packet)
 {
-    if (peer->handle && !peer->connection && goes_connected(peer, packet))
+    const bool connected = goes_connected(peer, packet);
+
+    if (peer->handle && connected && !peer->connection &&
+        (!peer->refused_ms || now_ms() - peer->refused_ms > REFUSAL_MS))
         connections_open(peer);
-    if (peer->handle && !goes_connected(peer, packet))
+    if (peer->handle && (!connected || peer->refused_ms))
         send_datagram(peer, packet);
     else if (peer->receive_bytes)
         connections_send(peer, packet);
@@ -265,6 +269,8 @@ void peers_take_answer(const ib_user_mad_t *answer, size_t bytes)
     if (!peer)
         return;
     peer->transaction = 0;
+    if (!record)
+        management_doubt();
     if (record && is_group(peer)) {
         status = take_membership(peer, record);
     } else if (record) {

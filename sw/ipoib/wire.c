@@ -161,8 +161,9 @@ bool wire_reports_groups(const uint8_t *packet, size_t bytes)
 {
     if (bytes < sizeof(struct ip))
         return false;
-    return packet[0] >> 4 == 4 ? packet[offsetof(struct ip, ip_p)] == IPPROTO_IGMP
-                               : packet[offsetof(struct ip6_hdr, ip6_nxt)] == IPPROTO_HOPOPTS;
+    if (packet[0] >> 4 == 4)
+        return packet[offsetof(struct ip, ip_p)] == IPPROTO_IGMP;
+    return packet[0] >> 4 == 6 && packet[offsetof(struct ip6_hdr, ip6_nxt)] == IPPROTO_HOPOPTS;
 }
 
 static struct arphdr arp_header(bool is_request)

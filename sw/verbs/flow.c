@@ -9,6 +9,7 @@ enum { MAC_BYTES = 6 };
 
 struct flow {
     struct ibv_flow verbs;
+    LIST_ENTRY(flow) entry;
     struct qp *qp;
     uint32_t filter; // One bit, or 0 for a group.
     uint8_t group[HCA_GID_BYTES];
@@ -18,29 +19,26 @@ uint32_t raw_filter(const struct qp *qp)
 {
     uint32_t filter = 0;
 
-    for (unsigned bit = 0; bit < RAW_FILTERS; bit++)
-        filter |= (qp->flows[bit] > 0) << bit;
+    for (const struct flow *each = LIST_FIRST(&qp->flows); each; each = LIST_NEXT(each, entry))
+        filter |= each->filter;
     return filter;
 }
 
-// Adds a flow or takes it away. A QP in RESET gets its filter with the move to INIT.
-static enum hca_status apply(const struct flow *flow, int count)
+// Once a flow has joined its QP's list or left it. A QP in RESET gets its filter with INIT.
+static enum hca_status apply(const struct flow *flow)
 {
-    struct qp *qp = flow->qp;
+    const struct qp *qp = flow->qp;
+    const struct flow *alike = LIST_FIRST(&qp->flows);
 
-    if (!flow->filter)
-        return (count > 0 ? hca_attach_group : hca_detach_group)(qp->driver, flow->group);
-
-    unsigned *flows = &qp->flows[__builtin_ctz(flow->filter)];
-    *flows += count;
-    const struct hca_qp_attributes attributes = {.change = HCA_QP_CHANGE_FILTER_MASK,
-                                                 .filter = raw_filter(qp)};
-    enum hca_status status = hca_modify_qp(qp->driver, &attributes);
-    if (status == HCA_STATUS_BAD_MASK) // It is in RESET or in error.
-        return HCA_STATUS_OK;
-    if (status != HCA_STATUS_OK)
-        *flows -= count;
-    return status;
+    if (flow->filter) {
+        const enum hca_status status = hca_modify_qp(
+            qp->driver, &(struct hca_qp_attributes){.change = HCA_QP_CHANGE_FILTER_MASK,
+                                                    .filter = raw_filter(qp)});
+        return status == HCA_STATUS_BAD_MASK ? HCA_STATUS_OK : status;
+    }
+    while (alike && memcmp(alike->group, flow->group, sizeof(flow->group)) != 0)
+        alike = LIST_NEXT(alike, entry);
+    return (alike ? hca_attach_group : hca_detach_group)(qp->driver, flow->group);
 }
 
 static bool read_address(const struct ibv_flow_attr *attr, uint64_t own_mac, struct flow *flow)
@@ -86,8 +84,10 @@ struct ibv_flow *create_flow(struct ibv_qp *qp, struct ibv_flow_attr *attr)
     *flow = wanted;
 
     struct context *context = lock_context(qp->context);
-    enum hca_status status = apply(flow, 1);
-    flow->qp->flow_count += status == HCA_STATUS_OK;
+    LIST_INSERT_HEAD(&flow->qp->flows, flow, entry);
+    enum hca_status status = apply(flow);
+    if (status != HCA_STATUS_OK)
+        LIST_REMOVE(flow, entry);
     unlock_context(context);
     return check_created(qp->context, action, status, flow);
 }
@@ -96,11 +96,11 @@ int destroy_flow(struct ibv_flow *verbs)
 {
     struct flow *flow = (struct flow *)verbs;
     struct context *context = lock_context(verbs->context);
-    enum hca_status status = apply(flow, -1);
 
-    if (status == HCA_STATUS_NOT_ATTACHED) // Another flow had the same group.
-        status = HCA_STATUS_OK;
-    flow->qp->flow_count -= status == HCA_STATUS_OK;
+    LIST_REMOVE(flow, entry);
+    enum hca_status status = apply(flow);
+    if (status != HCA_STATUS_OK)
+        LIST_INSERT_HEAD(&flow->qp->flows, flow, entry);
     unlock_context(context);
     int error = check(verbs->context, "destroy a flow", status);
     if (!error)

@@ -10,7 +10,7 @@
 #include "hca.h"
 #include "sw/link/link.h"
 
-enum { ONLY_PORT = 1, MAX_NOTIFYING_CQS = 1024, RAW_FILTERS = 4 };
+enum { ONLY_PORT = 1, MAX_NOTIFYING_CQS = 1024 };
 
 struct device {
     struct ibv_device verbs;
@@ -91,8 +91,7 @@ struct qp {
     struct acknowledgements events;
     struct ibv_ah_attr path;
     int signal_all;
-    unsigned flow_count;
-    unsigned flows[RAW_FILTERS]; // Of those, how many ask for each bit of a raw QP's filter.
+    LIST_HEAD(, flow) flows;
 };
 
 static inline struct context *context_of(struct ibv_context *context)

@@ -109,7 +109,7 @@ int ibv_destroy_qp(struct ibv_qp *qp)
     struct context *context = lock_context(qp->context);
     const struct qp *own = (struct qp *)qp;
     int error = check(qp->context, "destroy a QP",
-                      own->flow_count ? HCA_STATUS_IN_USE : hca_destroy_qp(own->driver));
+                      LIST_EMPTY(&own->flows) ? hca_destroy_qp(own->driver) : HCA_STATUS_IN_USE);
 
     if (!error) {
         forget_completions(qp);

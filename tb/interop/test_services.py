@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tb.interop.simulator import BUILD, output, pair, run
+from tb.interop.simulator import BUILD, output, pair, run, shell
 from tb.interop.test_programs import NO_TIMERS, figures
 
 ITERATIONS = 8
@@ -96,6 +96,18 @@ def test_long_every_perftest(command: str, measure: str) -> None:
 def test_the_small_profile_says_what_it_lacks(command: str, cause: str) -> None:
     result = run("--profile", "small", "--", "sh", "-ec", pair(command))
     assert result.returncode != 0 and cause in result.stderr
+
+
+def test_raw_ethernet() -> None:
+    program = f"raw_ethernet_bw -s 1000 -n {ITERATIONS} {NO_TIMERS}"
+    macs = [f"02:00:00:0{node}:00:00" for node in (1, 2)]
+    report = shell(f"""
+        {program} --server -d hca1 -B {macs[1]} -E {macs[0]} &
+        until hca dump hca1 | grep -q 'filter *[^ 0]'; do kill -0 $!; sleep 0.1; done
+        while kill -0 $! 2>/dev/null
+        do {program} --client -d hca0 -B {macs[0]} -E {macs[1]} >&2; done
+        wait $!""")
+    assert figures(report, 1000)[1] == ITERATIONS
 
 
 def test_example() -> None:

@@ -177,6 +177,23 @@ TEST_F(Raw, FramesOfEveryLengthLeaveAndArriveAsTheyAre) {
   expect_rdma_to_work();
 }
 
+TEST_F(Raw, AQpThatOnlyReceivesMayChangeItsFilterUpToTheFunctionsLimit) {
+  std::deque<Qp> qps;
+  hca_qp_attributes attributes{};
+  attributes.change = HCA_QP_CHANGE_FILTER_MASK;
+  attributes.filter = FILTER(UNICAST) | FILTER(BROADCAST) | FILTER(ALL_GROUPS);
+  while (qps.size() < 11) {
+    qps.emplace_back(b, Listener::options(0)).connect({}, HCA_QP_STATE_RTR);
+    EXPECT_EQ(hca_modify_qp(qps.back().get(), &attributes),
+              3 * qps.size() <= 32 ? HCA_STATUS_OK : HCA_STATUS_EXHAUSTED);
+  }
+  qps.pop_front();
+  EXPECT_EQ(hca_modify_qp(qps.back().get(), &attributes), HCA_STATUS_OK);
+  EXPECT_EQ(qps.back().query().state, HCA_QP_STATE_RTR);
+  inject({frame_to(kGroup)});
+  EXPECT_EQ(b.counter("rx_raw_frames"), qps.size());
+}
+
 TEST_F(Raw, AFunctionWithAVlanGetsOnlyItsFrames) {
   Function pf(bench, 1);
   hca_network network{};
