@@ -2,11 +2,11 @@
 # programs meet it under hca-sim.
 CM_TEST_FLAGS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -I. -MMD -MP
 
-$(BUILD)/cm/%.c.o: %.c
+$(BUILD)/cm/%.c.o: %.c | $(SETUP)
 	$(call say,CC,$< (sanitized))
 	$(Q)ccache $(CC) -std=c11 $(CM_TEST_FLAGS) -c -o $@ $<
 
-$(BUILD)/cm/%.cpp.o: %.cpp
+$(BUILD)/cm/%.cpp.o: %.cpp | $(SETUP)
 	$(call say,CXX,$<)
 	$(Q)ccache $(CXX) -std=c++17 -Wall -Wextra -Werror -I. -MMD -MP -c -o $@ $<
 
