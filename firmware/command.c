@@ -65,6 +65,8 @@ static const struct command {
     [HCA_COMMAND_OP_QUERY_PORT] = {port_query, .needs_no_page = true, REPLY(port)},
     [HCA_COMMAND_OP_MODIFY_PORT] = {.run = port_modify},
     [HCA_COMMAND_OP_SET_PARTITIONS] = {port_set_partitions, .needs_no_page = true},
+    [HCA_COMMAND_OP_QUERY_SHARE] = {share_query, .needs_no_page = true, REPLY(share)},
+    [HCA_COMMAND_OP_SET_SHARE] = {share_set, .needs_no_page = true},
     [HCA_COMMAND_OP_CREATE_SRQ] = {srq_create, .handle = OBJECT_PD, REPLY(created)},
     [HCA_COMMAND_OP_DESTROY_SRQ] = {destroy, .handle = OBJECT_SRQ},
 };

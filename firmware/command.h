@@ -27,6 +27,7 @@ union command_args {
     struct hca_address_args address;
     struct hca_group group;
     struct hca_network network;
+    struct hca_share share;
     struct hca_port_args port;
     struct hca_partitions partitions;
     struct hca_image_args image;
@@ -40,6 +41,7 @@ union command_reply {
     struct hca_qp_report qp_report;
     struct hca_cq_report cq_report;
     struct hca_network network;
+    struct hca_share share;
     struct hca_port_info port;
     uint64_t counters[3][HCA_COUNTERS_PER_BANK];
 };
@@ -74,6 +76,8 @@ enum hca_status network_set(const struct call *call);
 enum hca_status port_query(const struct call *call);
 enum hca_status port_modify(const struct call *call);
 enum hca_status port_set_partitions(const struct call *call);
+enum hca_status share_query(const struct call *call);
+enum hca_status share_set(const struct call *call);
 enum hca_status srq_create(const struct call *call);
 
 #endif

@@ -40,7 +40,8 @@ enum hca_status address_create(const struct call *call)
 
     uint32_t index = address->object.index;
     path_write_address(PROFILE_NUM_QPS + index, address->object.owner, route, &hop, index);
-    struct hca_address_owner owner = {.valid = 1, .pd = address->pd->index};
+    struct hca_address_owner owner = {
+        .valid = 1, .is_local = PROFILE_HAS_SHARING && hop.loopback, .pd = address->pd->index};
     hw_table_write(HCA_TABLE_ID_ADDRESS_OWNER, index, &owner, sizeof owner);
     call->reply->created.handle = address->object.handle;
     return HCA_STATUS_OK;

@@ -38,6 +38,8 @@ enum hca_status device_query(const struct call *call)
         .has_atomics = PROFILE_HAS_ATOMICS,
         .has_fast_keys = PROFILE_HAS_FAST_KEYS,
         .has_checksums = PROFILE_HAS_CHECKSUMS,
+        .has_sharing = PROFILE_HAS_SHARING,
+        .has_congestion_control = PROFILE_HAS_CONGESTION_CONTROL && !port_is_infiniband(),
         .raw_frame_bytes = port_is_infiniband() ? 0 : PROFILE_RAW_FRAME_BYTES,
         .max_srqs = object_limit(function, OBJECT_SRQ),
         .srq_entries = PROFILE_SRQ_ENTRIES,

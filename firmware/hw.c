@@ -44,6 +44,20 @@ uint32_t hw_port(uint32_t select)
     return REG(PORT);
 }
 
+struct hca_mcu_congestion hw_congestion(void)
+{
+    const union {
+        uint32_t word;
+        struct hca_mcu_congestion fields;
+    } value = {REG(CONGESTION)};
+    return value.fields;
+}
+
+void hw_congestion_timer(uint32_t ticks)
+{
+    REG(CONGESTION) = ticks;
+}
+
 uint32_t hw_reset_function(void)
 {
     return REG(RESET);
@@ -75,13 +89,23 @@ void hw_mailbox_finish(uint32_t function, enum hca_status status)
     PAGE_REG(function, MAILBOX_CONTROL) = (uint32_t)status << HCA_MAILBOX_CONTROL_STATUS_SHIFT;
 }
 
+static uintptr_t entry_address(enum hca_table_id table, uint32_t index)
+{
+    return HCA_MCU_TABLE_WINDOW + ((uint32_t)table << HCA_TABLE_OFFSET_ID_SHIFT) +
+           (index << HCA_TABLE_OFFSET_INDEX_SHIFT);
+}
+
 void hw_table_write(enum hca_table_id table, uint32_t index, const void *entry, size_t bytes)
 {
     const word_t *words = entry;
-    uintptr_t address = HCA_MCU_TABLE_WINDOW + ((uint32_t)table << HCA_TABLE_OFFSET_ID_SHIFT) +
-                        (index << HCA_TABLE_OFFSET_INDEX_SHIFT);
+    uintptr_t address = entry_address(table, index);
     for (size_t i = bytes / sizeof(word_t); i-- > 0;)
         AT(address + i * sizeof(word_t)) = words[i];
+}
+
+void hw_table_write_word(enum hca_table_id table, uint32_t index, uint32_t word, uint32_t value)
+{
+    AT(entry_address(table, index) + word * sizeof value) = value;
 }
 
 void hw_table_invalidate(enum hca_table_id table, uint32_t index)

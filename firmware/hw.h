@@ -25,6 +25,9 @@ void hw_alarm(uint32_t ticks); // From now; 0 cancels it.
 uint64_t hw_counter(uint32_t index);
 uint32_t hw_port(uint32_t select); // A word of the InfiniBand port's status or counters.
 
+struct hca_mcu_congestion hw_congestion(void); // Takes the QP of the oldest CNP.
+void hw_congestion_timer(uint32_t ticks);      // From now; 0 stops it.
+
 uint32_t hw_reset_function(void);
 void hw_reset_done(void);
 
@@ -35,6 +38,7 @@ void hw_mailbox_finish(uint32_t function, enum hca_status status);
 
 // Writes the first `bytes` of an entry, word 0 last.
 void hw_table_write(enum hca_table_id table, uint32_t index, const void *entry, size_t bytes);
+void hw_table_write_word(enum hca_table_id table, uint32_t index, uint32_t word, uint32_t value);
 void hw_table_invalidate(enum hca_table_id table, uint32_t index);
 struct hca_qp_status hw_control(enum hca_control_op op, uint32_t index, uint32_t argument);
 

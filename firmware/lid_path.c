@@ -16,6 +16,7 @@ enum hca_status lid_path_resolve(uint32_t function, const struct hca_route *rout
     if (!route->lacks_grh && (route->source_gid || !ip_read(route->destination, &hop->destination)))
         return HCA_STATUS_BAD_GID;
 
+    hop->loopback = hop->dlid == 0 || (hop->dlid ^ port.address.lid) >> port.address.lmc == 0;
     const bool to_group = ip_word(hop->destination, 0) >> 24 == 0xff;
     if (to_group && !for_datagrams)
         return HCA_STATUS_BAD_GID;

@@ -1,11 +1,13 @@
 // The event loop. Each pass serves one event of each kind, so that none starves another.
 #include "command.h"
+#include "congestion.h"
 #include "frame.h"
 #include "hw_boot.h"
 #include "log.h"
 #include "mad.h"
 #include "network.h"
 #include "port.h"
+#include "share.h"
 #include "sma.h"
 #include "startup.h"
 #include "steering.h"
@@ -55,10 +57,14 @@ int main(void)
     network_restore();
     hw_wait(HW_EVENT(TABLES_READY));
     port_start();
+    share_start();
     for (;;) {
         uint32_t events = hw_wait(HW_EVENT(FUNCTION_RESET) | HW_EVENT(FRAME) | HW_EVENT(ALARM) |
-                                  HW_EVENT(MAILBOX) | (SKU_CONSOLE ? log_print_event() : 0));
+                                  HW_EVENT(MAILBOX) | HW_EVENT(CONGESTION) |
+                                  (SKU_CONSOLE ? log_print_event() : 0));
         hw_feed_watchdog();
+        if (PROFILE_HAS_CONGESTION_CONTROL && events & HW_EVENT(CONGESTION))
+            congestion_serve();
         if (events & HW_EVENT(FUNCTION_RESET)) {
             reset_function(hw_reset_function());
             hw_reset_done();

@@ -6,6 +6,7 @@
 #include "kept.h"
 #include "log.h"
 #include "port.h"
+#include "share.h"
 
 enum { MAX_VLAN = 4094, IPV4_BITS = 32, IPV6_BITS = 128 };
 
@@ -138,6 +139,7 @@ enum hca_status network_set(const struct call *call)
         return status;
 
     address_set(number, &next);
+    share_start();
     if (moved && !port_is_infiniband()) {
         neighbour_doubt_all();
         announce(number, &next);

@@ -4,6 +4,7 @@
 
 #include "hw_boot.h"
 #include "random.h"
+#include "share.h"
 
 enum { INDEX_CHOICES = 16 };
 
@@ -71,7 +72,10 @@ uint32_t object_limit(const struct function *function, enum object_kind kind)
         [OBJECT_SRQ] = SKU_SRQS,
     };
     uint32_t count = classes[kind]->count;
-    return function->number == FUNCTION_PF || count < quotas[kind] ? count : quotas[kind];
+    uint32_t quota = share_quota(function->number, kind);
+    if (quota > quotas[kind])
+        quota = quotas[kind];
+    return function->number == FUNCTION_PF || count < quota ? count : quota;
 }
 
 void *object_create(const struct client *client, enum object_kind kind)

@@ -5,7 +5,7 @@
 #include "port.h"
 #include "steering.h"
 
-enum { DEFAULT_HOP_LIMIT = 64, SOURCE_PORT_BITS = 14 };
+enum { DEFAULT_HOP_LIMIT = 64, SOURCE_PORT_BITS = 14, ECN_MASK = 3, ECN_CAPABLE = 2 };
 
 static uint16_t qp0_steering[USABLE_GIDS];
 
@@ -113,6 +113,7 @@ static void write_path(const struct object *qp, uint32_t qpn, enum hca_service s
                                     .service = service,
                                     .peer = peer,
                                     .pkey = pkey,
+                                    .trusted = PROFILE_RAW_FRAME_BYTES && qp->owner == FUNCTION_PF,
                                     .any_partition = port_is_infiniband() &&
                                                      qpn == HCA_MANAGEMENT_QPN &&
                                                      qp->owner == FUNCTION_PF};
@@ -123,6 +124,11 @@ void path_connect(const struct object *qp, enum hca_service service, const struc
                   const struct hop *hop, uint32_t remote_qpn)
 {
     uint32_t flow = qp->handle * remote_qpn; // The same in both directions.
+    struct hca_route marked = *route;
+    if (PROFILE_HAS_CONGESTION_CONTROL && !port_is_infiniband()) {
+        marked.traffic_class = (route->traffic_class & ~ECN_MASK) | ECN_CAPABLE;
+        route = &marked;
+    }
     path_write_address(qp->index, qp->owner, route, hop, flow);
     write_path(qp, qp->handle, service, remote_qpn, hop->pkey);
 }

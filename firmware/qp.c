@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "congestion.h"
 #include "cq.h"
 #include "path.h"
 #include "port.h"
@@ -25,7 +26,7 @@ struct qp {
     struct qp_settings settings; // `state` misses a failure until note_failure.
     uint16_t read_base;          // It holds read records while responder_depth is not 0.
     uint16_t sq_log_size : 4, rq_log_size : 4, rq_log_blocks : 2, service : 2;
-    uint16_t has_srq : 1;
+    uint16_t has_srq : 1, is_local : 1;
     uint16_t management : 2; // IS_QP0, IS_QP1 or neither.
     struct ip destination;   // For reports.
 };
@@ -93,6 +94,7 @@ static void write_context(const struct qp *qp)
         .read_log_records = log_records(s),
         .sl = PROFILE_DATA_VLS ? s->sl : 0,
         .subnet_management = PROFILE_DATA_VLS && qp->management == IS_QP0,
+        .is_local = PROFILE_HAS_SHARING && (qp->is_local || qp->service == HCA_SERVICE_UD),
         .has_srq = srq != NULL,
         .srq = srq ? srq->object.index : 0,
         .srq_pd = srq ? srq->pd->index : 0,
@@ -106,6 +108,10 @@ static void start(struct qp *qp)
 {
     qp->settings = (struct qp_settings){.state = HCA_QP_STATE_RESET};
     qp->read_base = 0;
+    if (PROFILE_HAS_SHARING)
+        qp->is_local = false;
+    if (PROFILE_HAS_CONGESTION_CONTROL)
+        congestion_forget(qp->object.index);
     qp->destination = ip_v4(0);
     if (is_raw(qp))
         raw_start(&qp->object);
@@ -245,6 +251,8 @@ static enum hca_status reserve(struct qp *qp, const struct call *call,
         return HCA_STATUS_NO_READ_RECORDS;
     qp->read_base = read_base;
     qp->destination = hop->destination;
+    if (PROFILE_HAS_SHARING)
+        qp->is_local = hop->loopback;
     return HCA_STATUS_OK;
 }
 

@@ -5,7 +5,8 @@
 # compiles one GoogleTest program, and links to it as $(BUILD)/system/PROFILE/NAME. Run by that
 # name, its tb::Bench has that profile unless told otherwise. PROFILE-ib is one on InfiniBand.
 BENCH_LIBRARY := $(BUILD)/lib/libhca-bench.so
-BENCH_SOURCES := $(wildcard tb/models/*.cpp) tb/tlm/soc_adapter.cpp sw/serial/serial_port.c \
+BENCH_SOURCES := $(wildcard tb/models/*.cpp tb/traffic/*.cpp) tb/tlm/soc_adapter.cpp \
+                 sw/serial/serial_port.c \
                  $(filter-out tb/sim/verilated_%.cpp %/test_main.cpp,$(wildcard tb/sim/*.cpp))
 BENCH_LDLIBS  := -L$(BUILD)/lib -lhca-bench -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../../lib'
 COMPILE_CXX    = ccache $(CXX) -std=c++17 $(HOST_CPPFLAGS) $(HOST_FLAGS)

@@ -33,6 +33,8 @@ static void stop_all_objects(uint32_t last_index)
     }
     if (PROFILE_RAW_FRAME_BYTES)
         hw_table_invalidate(HCA_TABLE_ID_RAW, 0);
+    for (uint32_t function = 0; PROFILE_HAS_SHARING && function <= PROFILE_NUM_VFS; function++)
+        hw_table_invalidate(HCA_TABLE_ID_SHARE, function);
     hw_control(HCA_CONTROL_OP_TLB_FLUSH, 0, 0);
 }
 

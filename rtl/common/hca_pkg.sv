@@ -33,7 +33,6 @@ package hca_pkg;
   typedef logic [15:0] pd_t;
   typedef logic [15:0] ring_index_t;
   typedef logic [23:0] psn_t;
-  typedef logic [15:0] levels_t;  // A bit for each service level.
 
   // Time is an input, in nanoseconds. Timers count ticks of 1,024 ns, modulo 2^36.
   localparam int unsigned TickShift = 10;

@@ -28,7 +28,8 @@ package packet_pkg;
     OpCompareSwap  = 8'h13,
     OpFetchAdd     = 8'h14,
     OpSendLastInv  = 8'h16,
-    OpSendOnlyInv  = 8'h17
+    OpSendOnlyInv  = 8'h17,
+    OpCnp          = 8'h81  // Only to the port, which keeps those that it receives.
   } opcode_e;
 
   function automatic logic has_reth(logic [7:0] opcode);
@@ -51,6 +52,27 @@ package packet_pkg;
   function automatic logic has_invalidate(logic [7:0] opcode);
     return HasFastKeys != 0 && opcode inside {OpSendLastInv, OpSendOnlyInv};
   endfunction
+
+  function automatic logic is_cnp(logic [7:0] opcode);
+    return HasCongestionControl != 0 && opcode == OpCnp;
+  endfunction
+
+  // Where a packet waits to leave the adapter, or to enter it again. On InfiniBand, VL n is
+  // EgressWire + n. Without sharing, all packets wait in one place.
+  localparam int unsigned Egresses = HasSharing == 0 ? 1 : 1 + (DataVls > 2 ? DataVls : 2);
+  localparam int unsigned EgressLocal = 0, EgressWire = 1, EgressCnp = 2;
+  typedef logic [(HasSharing == 0 ? 1 : $clog2(Egresses))-1:0] egress_t;
+  typedef logic [Egresses-1:0] egress_set_t;
+
+  // In blocks of 64 bytes. An egress has room for its window, and for one more packet each of the
+  // requester and the replier.
+  localparam int unsigned WindowBlocks = 512;
+  typedef logic [11:0] backlog_t;
+
+  typedef struct packed {
+    egress_t [15:0]          of_level;  // By service level.
+    backlog_t [Egresses-1:0] backlogs;
+  } egresses_t;
 
   typedef logic [(HasAtomics != 0 ? 63 : 0):0] operand_t;
 
@@ -99,6 +121,7 @@ package packet_pkg;
   // works in order, releases position + payload_bytes. It does so if told to, which is for every
   // packet with a payload and every datagram, but only for the last copy of a multicast.
   typedef struct packed {
+    logic          congested;  // A switch has marked it.
     packet_t       packet;
     rx_position_t  position;
     route_header_t route;  // Of a datagram.

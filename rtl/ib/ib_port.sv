@@ -1,5 +1,5 @@
 // The InfiniBand link layer as the adapter uses it: set by table PORT, fed by the network port, and
-// telling the transport which service levels may send. docs/infiniband-link.md has the diagram.
+// telling the transport what waits in each VL. docs/infiniband-link.md has the diagram.
 // tx_ready_o depends on no input combinationally, but phy_tx_valid_o does on report_i.
 module ib_port
   import profile_pkg::*, regs_pkg::*, hca_pkg::*, ib_pkg::*;
@@ -15,8 +15,8 @@ module ib_port
   output logic [31:0]  value_o,
 
   // The network port's frames: a lead, and a packet from LRH through ICRC.
-  output levels_t      open_levels_o,
-  input  logic [15:0]  tx_buffered_i,  // Beats that the network port holds.
+  output vl_t [15:0]   vl_of_level_o,  // 0 for a level whose packets are discarded.
+  output credit_t [DataVls-1:0] queued_o,
   input  beat_t        tx_i,
   input  data_t        tx_data_i,
   input  logic         tx_valid_i,
@@ -37,13 +37,10 @@ module ib_port
   input  ib_report_t   report_i,
   output ib_control_t  control_o
 );
-  // A service level is open only while its VL could take all that the transport may have begun:
-  // the payload being fetched, the headers of those packets, and four packets not yet admitted.
-  localparam int unsigned BegunBlocks = TxFetchBytes / 64 + (PipelinePackets + 8) * 5 / 2 + 4 * 67;
-  localparam int unsigned TxBlocks = 2 ** $clog2(BegunBlocks + TxFetchBytes / 64);
+  localparam int unsigned TxBlocks = 2 * packet_pkg::WindowBlocks;
 
-  if (HasIpv6 == 0) begin : g_no_grh
-    $error("a profile with InfiniBand needs HasIpv6");
+  if (HasIpv6 == 0 || HasSharing == 0) begin : g_lacking
+    $error("a profile with InfiniBand needs HasIpv6 and HasSharing");
   end
 
   // Firmware's side.
@@ -91,8 +88,7 @@ module ib_port
   beat_t packet;
   data_t packet_data;
   packet_lead_t lead;
-  credit_t [DataVls-1:0] queued;
-  logic [DataVls-1:0] operational;
+  logic [DataVls-1:0] unused_operational;
   logic packet_valid, is_smp, smp_ready, local_ready, stripping;
 
   wire leaves = packet_valid && !lead.is_local && !lead.forbidden;
@@ -106,15 +102,9 @@ module ib_port
     .out_valid_o(packet_valid), .out_ready_i(lead.is_local ? local_ready : smp_ready || !is_smp)
   );
 
-  always_ff @(posedge clk_i) begin
-    open_levels_o <= '1;
-    if (enabled_o) begin : find_open
-      automatic levels_t full_vls = '0;
-      for (int vl = 0; vl < DataVls; vl++)
-        full_vls[vl] = operational[vl]
-            && 32'(queued[vl]) + 32'(tx_buffered_i) * DataBytes / 64 > TxBlocks - BegunBlocks;
-      for (int sl = 0; sl < 16; sl++) open_levels_o[sl] <= !full_vls[link_config.sl_to_vl[sl]];
-    end
+  for (genvar sl = 0; sl < 16; sl++) begin : g_level
+    assign vl_of_level_o[sl] =
+        32'(link_config.sl_to_vl[sl]) < DataVls ? link_config.sl_to_vl[sl] : '0;
   end
 
   // Receive. Data waits in its VL, and so withholds credit, while the network port is crowded.
@@ -160,7 +150,7 @@ module ib_port
   ib_link #(.Vls(DataVls), .TxBlocks(TxBlocks)) u_link (
     .clk_i, .rst_i, .now_i, .busy_o(link_busy), .wake_o, .config_i(link_config),
     .set_state_i(port_state_e'(request_q.state)), .state_o(state), .events_o(events),
-    .queued_o(queued), .operational_o(operational),
+    .queued_o, .operational_o(unused_operational),
     .tx_i(packet), .tx_data_i(packet_data), .tx_valid_i(leaves && !is_smp),
     .smp_tx_i(packet), .smp_tx_data_i(packet_data), .smp_tx_valid_i(leaves && is_smp),
     .smp_tx_ready_o(smp_ready),

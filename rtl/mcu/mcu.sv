@@ -61,6 +61,8 @@ module mcu
 
   output logic [4:0]  port_select_o,
   input  logic [31:0] port_value_i,
+  input  qp_t         cnp_qp_i,
+  input  logic        cnp_valid_i,
 
   input  frame_word_t frame_rx_i,
   input  logic        frame_rx_valid_i,
@@ -78,7 +80,9 @@ module mcu
   logic [31:0] address, store_data, load_data, control_result_q, count_high_q;
   logic bus_write, bus_valid, bus_ready;
   events_t pending, wake_events_q;
-  wake_t alarm_q, watchdog_wake;
+  wake_t alarm_q, watchdog_wake, congestion_wake;
+  mcu_congestion_t congestion;
+  logic congestion_pending;
   logic alarm_due_q, started_q, config_claimed_q;
 
   ram_word_t ram_address;
@@ -124,7 +128,7 @@ module mcu
 
   assign busy_o = !(asleep || stopped) || dma_busy || frames_busy || control_valid_o
       || pages_clearing || !flash_idle || console_busy || debug_i.valid;
-  assign wake_o = earlier(alarm_wake, watchdog_wake);
+  assign wake_o = earlier(earlier(alarm_wake, watchdog_wake), congestion_wake);
   assign firmware_ready_o = ready && !debug_o.halted;
   assign config_ready_o = writes(access, McuConfigDataOffset) && config_claimed_q;
   assign config_data_o = store_data;
@@ -142,6 +146,7 @@ module mcu
     pending[McuEventFrameRoom]     = !frame_tx_valid_o;
     pending[McuEventFlashIdle]     = flash_idle;
     pending[McuEventConsoleRoom]   = console_room;
+    pending[McuEventCongestion]    = congestion_pending;
   end
 
   always_comb begin
@@ -166,6 +171,7 @@ module mcu
         McuControlResultOffset: load_data = control_result_q;
         McuDmaResultOffset: load_data = 32'(dma_failed);
         McuPortOffset: load_data = port_value_i;
+        McuCongestionOffset: load_data = congestion;
         McuRxDataOffset: {bus_ready, load_data} = {rx_pending, frame_rx_i.data};
         McuRxStateOffset: load_data = rx_state;
         McuCounterLowOffset:
@@ -283,6 +289,17 @@ module mcu
     .frame_rx_i, .frame_rx_valid_i, .frame_rx_ready_o,
     .frame_tx_o, .frame_tx_valid_o, .frame_tx_ready_i
   );
+
+  if (profile_pkg::HasCongestionControl != 0) begin : g_congestion
+    mcu_congestion u_congestion (
+      .clk_i, .rst_i(rst_i || restart), .now_i, .wake_o(congestion_wake), .cnp_qp_i, .cnp_valid_i,
+      .access_i(access), .access_data_i(store_data[15:0]),
+      .pending_o(congestion_pending), .value_o(congestion)
+    );
+  end else begin : g_no_congestion
+    wire unused_cnp = ^{cnp_qp_i, cnp_valid_i};
+    assign {congestion_wake, congestion_pending, congestion} = '0;
+  end
 
   mcu_counters #(.Counters(Counters)) u_counters (
     .clk_i, .rst_i, .events_i({host_events_i, net_events_i, core_events_i}),

@@ -23,7 +23,7 @@ module tlb_tags
   input  pte_t           walked_i,
   input  logic           walked_valid_i
 );
-  localparam int unsigned Leaves = TlbLines < 64 ? TlbLines : 64;
+  localparam int unsigned Leaves = TlbLines;
   localparam int unsigned LineBytes = LineEntries * $bits(pte_t) / 8;
 
   typedef struct packed {

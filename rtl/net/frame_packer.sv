@@ -17,7 +17,7 @@ module frame_packer
   output beat_t         out_o,
   output data_t         out_data_o,
   output format_t       out_format_o,
-  output logic          out_raw_o,
+  output origin_t       out_origin_o,
   output logic          out_valid_o,
   input  logic          out_ready_i
 );
@@ -28,12 +28,13 @@ module frame_packer
   beat_t held_q;
   data_t held_data_q;
   format_t held_format_q;
-  logic held_raw_q, held_valid_q, in_payload_q;
+  origin_t held_origin_q;
+  logic held_valid_q, in_payload_q;
   index_t index_q;
 
   wire advance = !out_valid_o || out_ready_i;
   wire header_bytes_t header_end = header_i.bytes - 1'b1;
-  wire header_ends = header_i.raw || index_q == index_t'(header_end >> LaneBits);
+  wire header_ends = header_i.origin.raw || index_q == index_t'(header_end >> LaneBits);
   wire beat_bytes_t room = Full - held_q.bytes;
   wire overflows = fragment_i.bytes > room;
 
@@ -50,7 +51,7 @@ module frame_packer
     if (advance) begin
       out_valid_o  <= in_payload_q ? fragment_valid_i && overflows : held_valid_q;
       out_format_o <= held_format_q;
-      out_raw_o    <= held_raw_q;
+      out_origin_o <= held_origin_q;
     end
 
     if (advance && in_payload_q && fragment_valid_i) begin : take_fragment
@@ -76,9 +77,9 @@ module frame_packer
         held_q <= '{
           bytes: Full, loopback: header_i.loopback, multicast: header_i.multicast, default: '0
         };
-        {held_format_q, held_raw_q} <= {header_i.format, header_i.raw};
+        {held_format_q, held_origin_q} <= {header_i.format, header_i.origin};
         if (header_ends) held_q.bytes <= beat_bytes_t'(lane_t'(header_end)) + 1'b1;
-        if (header_i.raw) held_q.bytes <= '0;
+        if (header_i.origin.raw) held_q.bytes <= '0;
         held_data_q <= header_i.beats[index_q];
         index_q <= header_ends ? '0 : index_q + 1'b1;
         in_payload_q <= header_ends;

@@ -197,6 +197,9 @@ module frame_parser
       qpn_tag: bth.qpn[23:QpBits],
       service: bth.service == BthUd ? ServiceUd : bth.service == BthUc ? ServiceUc : ServiceRc,
       steered: group || bth.qpn == 24'(ManagementQpn), group: group,
+      cnp: is_cnp({bth.service, bth.operation}) && !infiniband,
+      congested: HasCongestionControl != 0 && !infiniband && bth.service != BthUd
+          && (ipv6 ? h.ipv6.traffic_class[1:0] : h.ipv4.traffic_class[1:0]) == EcnCongested,
       own: GroupMembers != 0 && beat_q.multicast, ipv6: ipv6, vlan: vlan_t'(h.tag.vlan),
       destination_mac: h.macs.destination,
       destination_ip: ipv6 ? ip_t'(h.ipv6.destination) : mapped_ip(h.ipv4.destination),
@@ -209,8 +212,8 @@ module frame_parser
   function automatic claim_t raw_claim_of(headers_t h);
     return '{
       service: ServiceRaw, steered: 1'b1, vlan: vlan_t'(h.tag.vlan),
-      destination_mac: h.macs.destination,
-      destination_ip: ip_t'({16'(RawKeyPrefix), 64'b0, h.macs.destination}), default: '0
+      own: beat_q.multicast, destination_mac: h.macs.destination,
+      destination_ip: raw_key(h.macs.destination), source_ip: ip_t'(h.macs.source), default: '0
     };
   endfunction
 
@@ -259,6 +262,8 @@ module frame_parser
       packet_o <= packet_of(bth, h.transport.extension, bytes_t'(payload_bytes));
       claim_o <= claim_of(h);
       payload_offset_o <= offset;
+      if (is_cnp({bth.service, bth.operation}) && !infiniband)
+        {opcode_verdict_q, packet_o.payload_bytes} <= {VerdictPacket, bytes_t'(0)};
 
       raw_o <= raw && fits;
       if (raw) begin

@@ -26,6 +26,8 @@ module header_builder
   input  logic             header_ready_i
 );
   localparam logic [1:0] SourcePortHigh = 2'b11;
+  localparam logic [7:0] Becn = 8'h40;
+  localparam logic [7:0] CnpClass = {6'd48, 2'b10};  // As Mellanox adapters send it.
   typedef logic [$clog2(NumAddresses)-1:0] handle_t;
 
   logic datagram_q;  // The guess.
@@ -85,18 +87,19 @@ module header_builder
 
   function automatic headers_t headers();
     headers_t h;
+    logic [7:0] traffic_class = is_cnp(packet_i.opcode) ? CnpClass : address_i.traffic_class;
     h.macs = '{destination: address_i.remote_mac, source: address_i.local_mac};
     h.tag = {EtherTypeVlan, address_i.vlan_tag};
     h.ether_type = format.ipv6 ? EtherTypeIpv6 : EtherTypeIpv4;
     h.ipv4 = '{
-      version: 4'd4, header_words: 4'd5, traffic_class: address_i.traffic_class,
+      version: 4'd4, header_words: 4'd5, traffic_class: traffic_class,
       length: 16'(bytes_t'(udp_bytes_q + bytes_t'(Ipv4Bytes))), dont_fragment: 1'b1,
       hop_limit: address_i.hop_limit, protocol: ProtocolUdp,
       source: address_i.local_ipv4, destination: address_i.remote_ipv4, default: '0
     };
     h.ipv4.checksum = ~ip_sum(h.ipv4);
     h.ipv6 = '{
-      version: 4'd6, traffic_class: address_i.traffic_class, flow_label: address_i.flow_label,
+      version: 4'd6, traffic_class: traffic_class, flow_label: address_i.flow_label,
       payload_length: 16'(udp_bytes_q), protocol: ProtocolUdp, hop_limit: address_i.hop_limit,
       source: {address_i.local_ipv6_high, address_i.local_ipv6_low},
       destination: {address_i.remote_ipv6_high, address_i.remote_ipv6_low}
@@ -112,14 +115,26 @@ module header_builder
       ack_request: packet_i.ack_request && !datagram_q, psn: packet_i.psn, default: '0
     };
     h.transport.extension = extension();
+    if (is_cnp(packet_i.opcode)) begin
+      {h.transport.bth.service, h.transport.bth.congestion} = {packet_i.opcode[7:5], Becn};
+      {h.transport.bth.migrated, h.transport.bth.psn, h.transport.extension} = '0;
+    end
     return infiniband ? for_infiniband(h) : h;
+  endfunction
+
+  function automatic origin_t origin();
+    origin = '{cnp: is_cnp(packet_i.opcode), raw: raw, default: '0};
+    if (raw)
+      {origin.trusted, origin.mac, origin.vlan} =
+          {path_i.trusted, address_i.local_mac, 12'(address_i.vlan_tag)};
   endfunction
 
   function automatic header_image_t image(prefix_t prefix);
     logic [HeaderBeats*DataBytes-1:0][7:0] lanes = '0;
     for (int i = 0; i < HeaderBytes; i++) lanes[i] = prefix[PrefixBytes-1-i];
     return '{
-      beats: lanes, bytes: udp_offset(format) + transport_bytes_q, format: format, raw: raw,
+      beats: lanes, bytes: udp_offset(format) + transport_bytes_q, format: format,
+      origin: origin(),
       loopback: infiniband ? is_local : address_i.loopback,
       multicast: GroupMembers != 0 && datagram_q
           && (infiniband ? is_group_lid(ib.dlid) : address_i.remote_mac[GroupMacBit])

@@ -118,6 +118,7 @@ package header_pkg;
   localparam logic [15:0] EtherTypeIpv4 = 16'h0800;
   localparam logic [15:0] EtherTypeArp = 16'h0806;
   localparam logic [15:0] EtherTypeVlan = 16'h8100;
+  localparam logic [15:0] EtherTypeControl = 16'h8808;
   localparam logic [15:0] EtherTypeIpv6 = 16'h86dd;
   localparam logic [7:0] ProtocolIcmp = 8'd1;
   localparam logic [7:0] ProtocolUdp = 8'd17;
@@ -125,6 +126,7 @@ package header_pkg;
   localparam logic [7:0] ProtocolBth = 8'h1b;
   localparam logic [15:0] RocePort = 16'd4791;
   localparam logic [2:0] BthRc = 3'd0, BthUc = 3'd1, BthUd = 3'd3;
+  localparam logic [1:0] EcnCongested = 2'b11;
   localparam int unsigned GroupMacBit = 40;
 
   localparam int unsigned MacsBytes = $bits(macs_t) / 8;
@@ -175,7 +177,8 @@ package header_pkg;
   function automatic header_bytes_t transport_bytes(logic datagram, logic [7:0] opcode);
     logic four = has_aeth(opcode) || has_immediate(opcode) || has_invalidate(opcode);
     logic eight = datagram || has_atomic_ack(opcode);
-    logic [2:0] words = is_atomic(opcode) ? 3'd7 : {has_reth(opcode), eight, four};
+    logic [2:0] words =
+        is_atomic(opcode) ? 3'd7 : {has_reth(opcode) || is_cnp(opcode), eight, four};
     return header_bytes_t'(UdpBytes + BthBytes) + header_bytes_t'({words, 2'b00});
   endfunction
 

@@ -9,11 +9,12 @@ module icrc_append
   input  beat_t   in_i,
   input  data_t   in_data_i,
   input  format_t in_format_i,
-  input  logic    in_raw_i,
+  input  origin_t in_origin_i,
   input  logic    in_valid_i,
   output logic    in_ready_o,
   output beat_t   out_o,
   output data_t   out_data_o,
+  output origin_t out_origin_o,
   output logic    out_valid_o,
   input  logic    out_ready_i
 );
@@ -74,7 +75,8 @@ module icrc_append
       beat_q  <= in_i;
       data_q  <= in_data_i;
       slot_q  <= slot_t'((in_i.bytes + 1'b1) >> 2);
-      seals_q <= in_i.last && !in_raw_i;
+      seals_q <= in_i.last && !in_origin_i.raw;
+      out_origin_o <= in_origin_i;
       first_q <= in_i.last;
     end
     if (rst_i) {out_valid_o, spilling_q, first_q} <= 3'b001;

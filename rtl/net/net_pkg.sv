@@ -24,12 +24,21 @@ package net_pkg;
   localparam int unsigned MaxSlowFrameBytes = 1518;
   localparam int unsigned SlowBufferBytes = 4096;
 
+  // What the switch needs to know of a frame, beyond its beats.
+  typedef struct packed {
+    logic        cnp;
+    logic        raw;  // The payload is the whole frame: no headers, and no ICRC.
+    logic        trusted;  // Or else a raw frame must have the following.
+    logic [47:0] mac;
+    logic [11:0] vlan;
+  } origin_t;
+
   // A packet's headers as they will be sent, the first byte in lane 0 of beat 0.
   typedef struct packed {
     data_t [HeaderBeats-1:0] beats;
     header_bytes_t           bytes;
     format_t                 format;
-    logic                    raw;  // The payload is the whole frame: no headers, and no ICRC.
+    origin_t                 origin;
     logic                    loopback;
     logic                    multicast;
   } header_image_t;
@@ -65,7 +74,8 @@ package net_pkg;
     OutcomeWrongPkey,
     OutcomeWrongQkey,
     OutcomeRaw,  // Accepted too.
-    OutcomeNoRawQueue
+    OutcomeNoRawQueue,
+    OutcomeCnp
   } outcome_e;
 
   typedef logic [(HasIpv6 != 0 ? 127 : 31):0] ip_t;
@@ -74,6 +84,11 @@ package net_pkg;
   // An IPv4 address in its IPv6 form, as far as this profile keeps one.
   function automatic ip_t mapped_ip(logic [31:0] ipv4);
     return ip_t'({16'hffff, ipv4});
+  endfunction
+
+  // The address by which table STEERING knows a MAC address.
+  function automatic ip_t raw_key(logic [47:0] mac);
+    return ip_t'({16'(regs_pkg::RawKeyPrefix), 64'b0, mac});
   endfunction
 
   // What the subnet manager has given the port. All zero on Ethernet.
@@ -127,11 +142,13 @@ package net_pkg;
     logic                steered;  // Its QP is found by its destination address,
     logic                group;  // which is a multicast group's.
     logic                own;  // This adapter sent it to a group.
+    logic                cnp;
+    logic                congested;
     logic                ipv6;  // Or it has a GRH.
     vlan_t               vlan;
     logic [47:0]         destination_mac;
     ip_t                 destination_ip;  // On InfiniBand, as table STEERING has it.
-    ip_t                 source_ip;
+    ip_t                 source_ip;  // Of a raw frame, its source MAC address.
     logic [15:0]         pkey;
   } claim_t;
 

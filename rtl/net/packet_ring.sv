@@ -18,6 +18,7 @@ module packet_ring
   output logic           overflow_o,  // That packet is dropped for want of room.
   output logic           spare_o,  // Another packet would fit, and still leave room for the wire's.
   output logic           crowded_o,  // The wire should pause; two more packets would still fit.
+  output logic           pressed_o,  // The same, but later, so that loopback alone never pauses it.
 
   output stored_packet_t stored_o,
   output logic           stored_valid_o,
@@ -76,7 +77,11 @@ module packet_ring
     spare_o <= used < pointer_t'(SpareBelowBytes / DataBytes) && queued_q < count_t'(RxPackets / 2);
     crowded_o <=
         used >= pointer_t'(SpareBelowBytes / DataBytes) || queued_q >= count_t'(RxPackets / 4);
-    if (rst_i) {head_q, frame_q, tail_q, queued_q, truncated_q, padding_lost_q} <= '0;
+    // It lasts until loopback could start again, so that each pause is worth its two frames.
+    if (spare_o) pressed_o <= 1'b0;
+    if (used >= pointer_t'(RxRows * 9 / 16) || queued_q >= count_t'(RxPackets * 9 / 16))
+      pressed_o <= 1'b1;
+    if (rst_i) {pressed_o, head_q, frame_q, tail_q, queued_q, truncated_q, padding_lost_q} <= '0;
   end
 
   ram #(.word_t(data_t), .Depth(RxRows)) u_rows (

@@ -72,7 +72,9 @@ module path_check
     logic any_vlan = address_i.vlan_tag == '0 || filter.promiscuous;
     logic unused_bits = ^filter;
 
+    if (target_q.none && claim.own) return OutcomeNotForUs;
     if (target_q.none || !path_i.valid || path_i.service != ServiceRaw) return OutcomeNoRawQueue;
+    if (claim.own && claim.source_ip == ip_t'(address_i.local_mac)) return OutcomeNotForUs;
     if (target_q.reach != widest) return OutcomeNotForUs;
     return any_vlan || claim.vlan == vlan_t'(address_i.vlan_tag) ? OutcomeRaw : OutcomeWrongVlan;
   endfunction
@@ -98,7 +100,8 @@ module path_check
 
     if (target_q.none && group) return claim.own ? OutcomeNotForUs : OutcomeUnknownGroup;
     if (target_q.none || !path_i.valid || !(numbered || group)) return OutcomeUnknownQp;
-    if (claim.service != path_i.service) return OutcomeWrongService;
+    if (claim.service != path_i.service && !(claim.cnp && path_i.service == ServiceUc))
+      return OutcomeWrongService;
     if (infiniband) return infiniband_outcome(in_partition, full_member);
     if (HasVlan != 0 && claim.vlan != vlan_t'(address_i.vlan_tag)) return OutcomeWrongVlan;
     if (HasIpv6 != 0 && !datagram && ipv6 != address_i.ipv6) return OutcomeWrongIpVersion;
@@ -106,7 +109,7 @@ module path_check
     if (!datagram && claim.source_ip != remote_ip) return OutcomeWrongSource;
     if (!member) return OutcomeWrongPkey;
     if (datagram && stored_q.packet.key != path_i.peer) return OutcomeWrongQkey;
-    return OutcomeAccepted;
+    return claim.cnp ? OutcomeCnp : OutcomeAccepted;
   endfunction
 
   function automatic route_header_t route();
@@ -136,6 +139,7 @@ module path_check
       out_valid_o <= 1'b1;
       outcome_o <= judged;
       out_o <= '{
+        congested: claim.congested && judged == OutcomeAccepted,
         packet: stored_q.packet, position: stored_q.position, route: route(),
         releases: target_q.last && is_kept(stored_q.packet.payload_bytes, claim.service),
         discard: !(judged inside {OutcomeAccepted, OutcomeRaw})

@@ -3,10 +3,12 @@ package queue_pkg;
   import profile_pkg::*;
   import regs_pkg::*;
   import hca_pkg::*;
+  import packet_pkg::*;
   import mem_pkg::*;
 
   // A QP with work to send borrows a slot: a small ring of WQE blocks on chip.
   typedef logic [$clog2(SendSlots)-1:0] slot_t;
+  typedef logic [SendSlots-1:0] slot_set_t;
   typedef logic [$clog2(SlotBlocks)-1:0] slot_block_t;
   typedef logic [$clog2(SlotBlocks*BlockBeats)-1:0] slot_beat_t;
 
@@ -17,6 +19,11 @@ package queue_pkg;
 
   function automatic slot_beat_t first_beat(slot_block_t block);
     return slot_beat_t'(32'(block) * BlockBeats);
+  endfunction
+
+  function automatic slot_t lowest_slot(slot_set_t slots);
+    lowest_slot = '0;
+    for (int slot = SendSlots - 1; slot >= 0; slot--) if (slots[slot]) lowest_slot = slot_t'(slot);
   endfunction
 
   // A doorbell that its queue's owner rang.
@@ -65,6 +72,78 @@ package queue_pkg;
     logic        fresh;  // The first turn of its epoch.
     served_t     served;
   } turn_t;
+
+  typedef struct packed {
+    qp_t     qp;
+    logic    is_read;  // For a READ response. Otherwise for an ACK or a CNP.
+    egress_t egress;
+  } reply_turn_t;
+
+  // ---- Sharing ----
+
+  // What the scheduler gives with a turn to send requests.
+  typedef struct packed {
+    egress_t     egress;  // It is good only for this one.
+    logic [12:0] allowance;  // It may be kept until it has cost this much,
+    logic        unlimited;  // or for as long as nobody else wants one.
+    logic        recalled;  // It is only for giving the slot up.
+  } ticket_t;
+
+  typedef enum logic [1:0] {
+    NoticeNew,
+    NoticeBack,  // A turn is over.
+    NoticeWithdraw,  // The QP is being reset.
+    NoticeWoken
+  } notice_e;
+
+  // What the scheduler is told of a QP's requests, or of its READ responses.
+  typedef struct packed {
+    notice_e     kind;
+    logic        is_read;
+    fn_t         fn;
+    qp_t         qp;
+    slot_t       slot;
+    egress_t     egress;  // Where it has sent the following, or is waiting.
+    logic [15:0] bytes;
+    logic [7:0]  packets;
+    logic        again;  // It wants a turn,
+    egress_t     next_egress;  // for this one.
+    logic        paced;
+  } notice_t;
+
+  // A packet counts as at least ShortestBytes, and against a function's share as PacketCost more:
+  // its headers, and the four cycles that the shortest takes.
+  localparam int unsigned ShortestBytes = 64, PacketCost = 136;
+
+  function automatic logic [15:0] counted_bytes(bytes_t payload_bytes);
+    return 32'(payload_bytes) < ShortestBytes ? 16'(ShortestBytes) : 16'(payload_bytes);
+  endfunction
+
+  function automatic logic [16:0] cost_of(logic [15:0] bytes, logic [7:0] packets);
+    return 17'(bytes) + 17'(packets) * 17'(PacketCost);
+  endfunction
+
+  // A limited rate is the time at which the next packet may go, which each packet moves on. It may
+  // lag by a few ticks, which makes up for the time that an alarm takes to ring.
+  localparam int unsigned LagTicks = 8;
+  typedef logic [23:0] period_t;
+  typedef struct packed {
+    tick_t                  tick;
+    logic [PeriodShift-1:0] fraction;
+  } rate_clock_t;
+
+  // No debt is as long as a second, so a clock that seems further ahead has stood still for hours.
+  function automatic logic is_ahead(rate_clock_t clock, tick_t now);
+    logic unused_fraction = ^clock.fraction;
+    return clock.tick - now - 1'b1 < tick_t'(2 ** 20);
+  endfunction
+
+  function automatic rate_clock_t advanced(rate_clock_t clock, tick_t now, logic [15:0] bytes,
+                                           period_t period);
+    tick_t oldest = now - tick_t'(LagTicks);
+    rate_clock_t from = is_ahead(clock, oldest - 1'b1) ? clock : '{oldest, '0};
+    return from + $bits(from)'(bytes) * $bits(from)'(period);
+  endfunction
 
   typedef enum logic [1:0] {
     ReportProgress,  // The only one that does not give the turn back.

@@ -3,7 +3,7 @@
 // it can be queued, so this stage never stalls and doorbells never wait on DMA.
 // One event a cycle, three cycles of latency. The readies depend combinationally on the valids.
 module send_queues
-  import profile_pkg::*, regs_pkg::*, hca_pkg::*, mem_pkg::*, queue_pkg::*;
+  import profile_pkg::*, regs_pkg::*, hca_pkg::*, packet_pkg::*, mem_pkg::*, queue_pkg::*;
 (
   input  logic         clk_i,
   input  logic         rst_i,
@@ -11,7 +11,8 @@ module send_queues
   output logic         busy_o,
   output logic         push_taken_o,
   output logic         stopped_o,  // Pulses when a QP that was told to stop holds nothing.
-  output logic         contended_o,  // QPs are waiting for a slot.
+  output slot_set_t    must_yield_o,  // Those that other QPs are waiting for.
+  input  egress_t [15:0] egress_of_level_i,
   output slot_t        push_slot_o,
   output logic         push_open_o,
   input  ring_t        ring_i,
@@ -30,7 +31,9 @@ module send_queues
   output logic         fetch_valid_o,
   input  logic         fetch_ready_i,
   output turn_t        turn_o,
-  output logic         turn_valid_o
+  output logic         turn_valid_o,
+  output notice_t      notice_o,  // For the scheduler, of that turn or of this:
+  output logic         recall_valid_o  // the turn of a QP that is to stop is wanted back.
 );
   localparam int unsigned FetchBlocks = MaxWqeBlocks;
 
@@ -76,22 +79,18 @@ module send_queues
   } state_t;
 
   // Choosing an event.
-  logic [SendSlots-1:0] free_q;
-  slot_t free_slot;
+  slot_set_t free_q;
   qp_t admit_qp, refill_qp;
-  logic refill_valid, entering_ready;
+  logic admit_valid, refill_valid, entering_ready, lender_busy;
   logic [Sources-1:0] offered, taken;
   logic [2:0] choice;
   event_t entering;
 
-  always_comb begin
-    free_slot = '0;
-    for (int slot = SendSlots - 1; slot >= 0; slot--) if (free_q[slot]) free_slot = slot_t'(slot);
-  end
+  wire slot_t free_slot = lowest_slot(free_q);
 
   // u_fetches has room for all events in the pipeline that entered while it was empty.
   assign offered = {
-    refill_valid && !fetch_valid_o, contended_o && free_q != '0 && !fetch_valid_o,
+    refill_valid && !fetch_valid_o, admit_valid && free_q != '0 && !fetch_valid_o,
     nudge_valid_i, report_valid_i, arrival_valid_i, ring_valid_i
   };
   assign taken = (Sources'(entering_ready) << choice) & offered;
@@ -122,6 +121,7 @@ module send_queues
     fn_t         fn;
     logic [19:0] first_page;
     logic [3:0]  log_size;
+    egress_t     egress;
   } item_t;
 
   event_t found;
@@ -133,7 +133,8 @@ module send_queues
   wire unused_bits = ^{found_qp, ring_i};
 
   table_lookup #(
-    .item_t(event_t), .entry_t(qp_context_t), .Id(TableIdQp), .Depth(NumQps), .Words('b11)
+    .item_t(event_t), .entry_t(qp_context_t), .Id(TableIdQp), .Depth(NumQps),
+    .Words(HasSharing != 0 ? 'b100011 : 'b11)
   ) u_rings (
     .clk_i, .rst_i, .write_i(table_write_i), .clearing_o(unused_clearing),
     .in_i(entering), .in_index_i(entering.qp),
@@ -141,9 +142,12 @@ module send_queues
     .out_o(found), .out_entry_o(found_qp), .out_valid_o(found_valid), .out_ready_i(found_ready)
   );
 
+  wire egress_t found_egress =
+      found_qp.is_local ? egress_t'(EgressLocal) : egress_of_level_i[found_qp.sl];
+
   context_stage #(.item_t(item_t), .context_t(state_t), .Depth(NumQps)) u_states (
     .clk_i, .rst_i, .clear_i(1'b0), .clearing_o(clearing),
-    .in_i({found, fn_t'(found_qp.owner), found_qp.sq_page, found_qp.sq_log_size}),
+    .in_i({found, fn_t'(found_qp.owner), found_qp.sq_page, found_qp.sq_log_size, found_egress}),
     .in_index_i(found.qp), .in_valid_i(found_valid), .in_ready_o(found_ready),
     .item_o(item), .index_o(qp), .context_o(was), .valid_o(valid),
     .next_i(now), .step_i(valid), .done_i(valid)
@@ -157,8 +161,9 @@ module send_queues
   wire blocks_t to_boundary = blocks_t'(FetchBlocks - 32'(was.fetched) % FetchBlocks);
   wire blocks_t fetch_blocks = unfetched < 16'(to_boundary) ? blocks_t'(unfetched) : to_boundary;
   wire is_push = ev.source == Ring && ev.blocks != '0;
+  logic may_have_slot;
   wire push_fits = is_push && posted == 16'(ev.blocks) && was.cursor == was.producer &&
-      was.started && !was.has_slot && !was.awaits_slot && !was.parked;
+      was.started && !was.has_slot && !was.awaits_slot && !was.parked && may_have_slot;
 
   // A blocked QP keeps its WQEs on chip only while a quarter of the slots is free.
   logic crowded_q;
@@ -246,11 +251,11 @@ module send_queues
     end
   end
 
-  wire renews_spare = (!push_open_o || (taken[Ring] && ring_i.pushed != '0)) && !contended_o;
+  wire renews_spare = (!push_open_o || (taken[Ring] && ring_i.pushed != '0)) && !admit_valid;
   wire slot_t fetch_slot = ev.source == Admit ? ev.slot : was.slot;
   wire slot_block_t fetch_block = ev.source == Admit ? '0 : slot_block_t'(was.fetched) - was.origin;
   assign push_taken_o = valid && push_fits;
-  assign busy_o = clearing || valid || offered != '0;
+  assign busy_o = clearing || valid || offered != '0 || lender_busy;
 
   always_ff @(posedge clk_i) begin
     if (taken[Ring] && ring_i.pushed != '0) push_open_o <= 1'b0;
@@ -262,16 +267,46 @@ module send_queues
 
     if (grants) turn_o <= turn;
     turn_valid_o <= grants;
+    if (valid) begin
+      notice_o <= '{
+        kind: grants ? NoticeNew : NoticeWithdraw, fn: item.fn, qp: qp, slot: now.slot,
+        egress: item.egress, again: grants, next_egress: item.egress, default: '0
+      };
+    end
+    recall_valid_o <= !rst_i && valid && ev.source == Nudge && ev.kind == NudgeStop && now.granted;
     stopped_o <= stops;
     if (rst_i) {free_q, push_open_o, turn_valid_o, stopped_o} <= {{SendSlots{1'b1}}, 3'b000};
   end
 
   logic slot_list_ready, refill_list_ready, fetches_ready;
 
-  fifo #(.item_t(qp_t), .Depth(NumQps)) u_slot_list (
-    .clk_i, .rst_i, .in_i(qp), .in_valid_i(wants_slot), .in_ready_o(slot_list_ready),
-    .out_o(admit_qp), .out_valid_o(contended_o), .out_ready_i(taken[Admit])
-  );
+  if (HasSharing != 0) begin : g_by_function
+    qp_t asking;
+    fn_t asking_fn;
+    logic asking_valid, asking_ready, scarce_q;
+
+    always_ff @(posedge clk_i) scarce_q <= $countones(free_q) <= SendSlots / 8;
+
+    fifo #(.item_t(logic [$bits(qp_t)+$bits(fn_t)-1:0]), .Depth(NumQps)) u_asking (
+      .clk_i, .rst_i, .in_i({qp, item.fn}), .in_valid_i(wants_slot), .in_ready_o(slot_list_ready),
+      .out_o({asking, asking_fn}), .out_valid_o(asking_valid), .out_ready_i(asking_ready)
+    );
+
+    slot_lender u_lender (
+      .clk_i, .rst_i, .busy_o(lender_busy),
+      .free_i(free_q), .crowded_i(crowded_q), .scarce_i(scarce_q),
+      .asker_i(item.fn), .asks_i(valid && is_push), .may_have_o(may_have_slot),
+      .lent_i(ev.slot), .lent_valid_i(valid && (push_fits || ev.source == Admit)), .must_yield_o,
+      .in_i(asking), .in_fn_i(asking_fn), .in_valid_i(asking_valid), .in_ready_o(asking_ready),
+      .out_o(admit_qp), .out_valid_o(admit_valid), .out_ready_i(taken[Admit])
+    );
+  end else begin : g_in_order
+    fifo #(.item_t(qp_t), .Depth(NumQps)) u_slot_list (
+      .clk_i, .rst_i, .in_i(qp), .in_valid_i(wants_slot), .in_ready_o(slot_list_ready),
+      .out_o(admit_qp), .out_valid_o(admit_valid), .out_ready_i(taken[Admit])
+    );
+    assign {lender_busy, may_have_slot, must_yield_o} = {2'b01, {SendSlots{admit_valid}}};
+  end
 
   fifo #(.item_t(qp_t), .Depth(SendSlots)) u_refill_list (
     .clk_i, .rst_i, .in_i(qp), .in_valid_i(wants_refill), .in_ready_o(refill_list_ready),

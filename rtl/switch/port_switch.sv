@@ -1,22 +1,23 @@
-// Joins the MAC, the loopback path and firmware's frames. Both sources offer whole frames.
+// Joins the MAC to all that offer it whole frames, and loopback to what it receives.
 //
-// Outwards, packets and firmware take turns by frame. Inwards the wire comes first: a loopback
-// frame starts only between the wire's frames, and what arrives meanwhile waits in a queue that
-// holds more than the longest packet. Frames from the wire take two cycles; all else passes
-// combinationally.
+// Outwards, the sources take turns by frame. Inwards the wire comes first: a loopback frame starts
+// only between the wire's frames, and what arrives meanwhile waits in a queue that holds more than
+// the longest frame. Frames from the wire take two cycles; all else passes combinationally.
 module port_switch
   import profile_pkg::*, hca_pkg::*, net_pkg::*;
-(
-  input  logic  clk_i,
-  input  logic  rst_i,
-  input  beat_t packet_i,
-  input  data_t packet_data_i,
-  input  logic  packet_valid_i,
-  output logic  packet_ready_o,
-  input  beat_t slow_i,
-  input  data_t slow_data_i,
-  input  logic  slow_valid_i,
-  output logic  slow_ready_o,
+#(
+  parameter int unsigned Sources = 2
+) (
+  input  logic                clk_i,
+  input  logic                rst_i,
+  input  beat_t [Sources-1:0] sources_i,
+  input  data_t               sources_data_i[Sources],
+  input  logic [Sources-1:0]  sources_valid_i,
+  output logic [Sources-1:0]  sources_ready_o,
+  input  beat_t               local_i,
+  input  data_t               local_data_i,
+  input  logic                local_valid_i,
+  output logic                local_ready_o,
 
   output beat_t received_o,
   output data_t received_data_o,
@@ -31,21 +32,20 @@ module port_switch
   output logic  wire_tx_valid_o,
   input  logic  wire_tx_ready_i
 );
-  localparam int unsigned WaitingBeats = 2 ** $clog2(MaxPacketBytes / DataBytes + 4);
+  localparam int unsigned WaitingBeats = 2 ** $clog2(LongestFrame / DataBytes + 4);
 
   // Outwards.
-  logic slow_turn;
-  wire [1:0] requests = {slow_valid_i, packet_valid_i && !packet_i.loopback};
+  logic [$clog2(Sources)-1:0] source;
 
-  round_robin u_turn (
-    .clk_i, .rst_i, .request_i(requests), .choice_o(slow_turn),
+  round_robin #(.Ways(Sources)) u_turn (
+    .clk_i, .rst_i, .request_i(sources_valid_i), .choice_o(source),
     .done_i(wire_tx_valid_o && wire_tx_ready_i && wire_tx_o.last)
   );
 
-  assign wire_tx_o = slow_turn ? slow_i : packet_i;
-  assign wire_tx_data_o = slow_turn ? slow_data_i : packet_data_i;
-  assign wire_tx_valid_o = requests[slow_turn];
-  assign slow_ready_o = wire_tx_ready_i && slow_turn;
+  assign wire_tx_o = sources_i[source];
+  assign wire_tx_data_o = sources_data_i[source];
+  assign wire_tx_valid_o = sources_valid_i[source];
+  assign sources_ready_o = Sources'(wire_tx_ready_i) << source;
 
   // Inwards.
   beat_t waiting;
@@ -54,7 +54,7 @@ module port_switch
   logic in_frame_q, looping_q;
 
   wire may_loop = in_frame_q ? looping_q : receiver_spare_i && !waiting_valid;
-  wire looping = packet_valid_i && packet_i.loopback && may_loop;
+  wire looping = local_valid_i && may_loop;
 
   fifo #(.item_t(logic [$bits(beat_t)+$bits(data_t)-1:0]), .Depth(WaitingBeats)) u_waiting (
     .clk_i, .rst_i,
@@ -62,10 +62,10 @@ module port_switch
     .out_o({waiting, waiting_data}), .out_valid_o(waiting_valid), .out_ready_i(!looping)
   );
 
-  assign received_o = looping ? packet_i : waiting;
-  assign received_data_o = looping ? packet_data_i : waiting_data;
+  assign received_o = looping ? local_i : waiting;
+  assign received_data_o = looping ? local_data_i : waiting_data;
   assign received_valid_o = looping || waiting_valid;
-  assign packet_ready_o = packet_i.loopback ? may_loop : wire_tx_ready_i && !slow_turn;
+  assign local_ready_o = may_loop;
 
   always_ff @(posedge clk_i) begin
     if (received_valid_o) {in_frame_q, looping_q} <= {!received_o.last, looping};

@@ -46,7 +46,7 @@ module datapath
   output logic            doorbell_ready_o,
 
   // Network port.
-  input  levels_t      tx_open_levels_i,
+  input  egresses_t    tx_egresses_i,
   output packet_t      tx_packet_o,
   output logic         tx_packet_valid_o,
   input  logic         tx_packet_ready_i,
@@ -66,9 +66,9 @@ module datapath
   logic [CoreCounterCount-1:0] tx_events, rx_events;
   logic [3:0] busy;
   logic doorbells_clearing, tx_clearing, rx_clearing, bad_doorbell, placed, overrun;
-  wake_t qp_wake, cq_wake;
+  wake_t tx_wake, qp_wake, cq_wake;
 
-  assign wake_o = earlier(qp_wake, cq_wake);
+  assign wake_o = earlier(tx_wake, earlier(qp_wake, cq_wake));
   assign clearing_o = doorbells_clearing || tx_clearing || rx_clearing;
   assign busy_o = busy != '0 || clearing_o || control_valid_i;
 
@@ -137,8 +137,8 @@ module datapath
   logic completion_is_barrier, completion_valid, completion_ready;
 
   tx_path u_tx (
-    .clk_i, .rst_i, .table_write_i(tx_table_write), .tlb_flush_i(tx_tlb_flush),
-    .clearing_o(tx_clearing), .busy_o(busy[0]), .events_o(tx_events),
+    .clk_i, .rst_i, .now_i, .table_write_i(tx_table_write), .tlb_flush_i(tx_tlb_flush),
+    .clearing_o(tx_clearing), .busy_o(busy[0]), .wake_o(tx_wake), .events_o(tx_events),
     .ring_i(ring), .ring_valid_i(tx_ring_valid), .ring_ready_o(tx_ring_ready),
     .push_open_o(push_open), .push_beat_i(push_beat), .push_bytes_i(doorbell_bytes_i),
     .push_valid_i(push_valid),
@@ -149,7 +149,7 @@ module datapath
     .issued_o(issued), .issued_valid_o(issued_valid), .issued_ready_i(issued_ready),
     .sent_o(sent), .sent_valid_o(sent_valid), .sent_ready_i(sent_ready),
     .barrier_valid_i(drain_valid), .barrier_ready_o(drain_ready), .stopped_o(stopped),
-    .open_levels_i(tx_open_levels_i),
+    .egresses_i(tx_egresses_i),
     .packet_o(tx_packet_o), .packet_valid_o(tx_packet_valid_o), .packet_ready_i(tx_packet_ready_i),
     .fragment_o(tx_fragment_o), .fragment_bytes_o(tx_fragment_bytes_o),
     .fragment_valid_o(tx_fragment_valid_o), .fragment_ready_i(tx_fragment_ready_i),

@@ -100,20 +100,22 @@ module hca
   logic [regs_pkg::CoreCounterCount-1:0] core_events;
   logic [regs_pkg::NetCounterCount-1:0] net_events;
   logic core_busy, net_busy, link_busy, mcu_busy, core_clearing, net_clearing;
-  wake_t core_wake, link_wake, mcu_wake;
+  wake_t core_wake, net_wake, link_wake, mcu_wake;
 
   data_t frame_tx_data, frame_rx_data;
   beat_bytes_t frame_tx_bytes, frame_rx_bytes;
   logic frame_tx_last, frame_tx_valid, frame_tx_ready, frame_rx_last, frame_rx_bad, frame_rx_valid;
-  levels_t open_levels;
-  logic [15:0] tx_buffered;
+  egresses_t egresses;
+  backlog_t [2:0] backlogs;
+  qp_t cnp_qp;
+  logic cnp_valid;
   logic [4:0] port_select;
   logic [31:0] port_value;
 
   wire tick_t now = time_i[TickShift+:$bits(tick_t)];
   wire unused_time = ^time_i;
   assign busy_o = core_busy || net_busy || link_busy || mcu_busy;
-  assign wake_o = earlier(earlier(core_wake, link_wake), mcu_wake);
+  assign wake_o = earlier(earlier(core_wake, net_wake), earlier(link_wake, mcu_wake));
 
   datapath u_datapath (
     .clk_i, .rst_i, .now_i(now), .busy_o(core_busy), .wake_o(core_wake), .events_o(core_events),
@@ -129,7 +131,7 @@ module hca
     .dma_written_i, .dma_written_valid_i,
     .interrupt_o, .interrupt_valid_o, .interrupt_ready_i,
     .doorbell_i, .doorbell_bytes_i, .doorbell_valid_i, .doorbell_ready_o,
-    .tx_open_levels_i(open_levels),
+    .tx_egresses_i(egresses),
     .tx_packet_o(tx_packet), .tx_packet_valid_o(tx_packet_valid),
     .tx_packet_ready_i(tx_packet_ready),
     .tx_fragment_o(tx_fragment), .tx_fragment_bytes_o(tx_fragment_bytes),
@@ -141,7 +143,8 @@ module hca
   );
 
   net_port u_net (
-    .clk_i, .rst_i, .busy_o(net_busy), .events_o(net_events),
+    .clk_i, .rst_i, .now_i(now), .busy_o(net_busy), .wake_o(net_wake), .events_o(net_events),
+    .cnp_qp_o(cnp_qp), .cnp_valid_o(cnp_valid),
     .clearing_o(net_clearing), .table_write_i(table_write),
     .tx_packet_i(tx_packet), .tx_packet_valid_i(tx_packet_valid),
     .tx_packet_ready_o(tx_packet_ready),
@@ -156,13 +159,13 @@ module hca
     .mac_rx_data_i(frame_rx_data), .mac_rx_bytes_i(frame_rx_bytes), .mac_rx_last_i(frame_rx_last),
     .mac_rx_bad_i(frame_rx_bad), .mac_rx_valid_i(frame_rx_valid), .mac_rx_crowded_o,
     .mac_tx_data_o(frame_tx_data), .mac_tx_bytes_o(frame_tx_bytes), .mac_tx_last_o(frame_tx_last),
-    .mac_tx_valid_o(frame_tx_valid), .mac_tx_ready_i(frame_tx_ready), .tx_buffered_o(tx_buffered)
+    .mac_tx_valid_o(frame_tx_valid), .mac_tx_ready_i(frame_tx_ready), .backlogs_o(backlogs)
   );
 
   link_layer u_link (
     .clk_i, .rst_i, .now_i(now), .busy_o(link_busy), .wake_o(link_wake),
     .table_write_i(table_write), .select_i(port_select), .value_o(port_value),
-    .open_levels_o(open_levels), .tx_buffered_i(tx_buffered),
+    .egresses_o(egresses), .backlogs_i(backlogs),
     .tx_data_i(frame_tx_data), .tx_bytes_i(frame_tx_bytes), .tx_last_i(frame_tx_last),
     .tx_valid_i(frame_tx_valid), .tx_ready_o(frame_tx_ready),
     .rx_data_o(frame_rx_data), .rx_bytes_o(frame_rx_bytes), .rx_last_o(frame_rx_last),
@@ -186,6 +189,7 @@ module hca
     .register_i, .register_valid_i, .register_ready_o, .register_data_o,
     .product_o, .firmware_ready_o, .config_i, .config_valid_i, .config_ready_o, .config_data_o,
     .function_reset_i, .function_reset_valid_i, .function_reset_ready_o,
+    .cnp_qp_i(cnp_qp), .cnp_valid_i(cnp_valid),
     .port_select_o(port_select), .port_value_i(port_value),
     .frame_rx_i(fw_rx_word), .frame_rx_valid_i(fw_rx_valid), .frame_rx_ready_o(fw_rx_ready),
     .frame_tx_o(fw_tx_word), .frame_tx_valid_o(fw_tx_valid), .frame_tx_ready_i(fw_tx_ready)

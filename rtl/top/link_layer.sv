@@ -1,7 +1,7 @@
 // Joins the network port to the MAC port: directly, for Ethernet, or through the InfiniBand link
 // layer once firmware has enabled that. Ethernet's frames pass combinationally.
 module link_layer
-  import profile_pkg::*, regs_pkg::*, hca_pkg::*;
+  import profile_pkg::*, regs_pkg::*, hca_pkg::*, packet_pkg::*;
 (
   input  logic         clk_i,
   input  logic         rst_i,
@@ -12,8 +12,8 @@ module link_layer
   input  logic [4:0]   select_i,
   output logic [31:0]  value_o,
 
-  output levels_t      open_levels_o,
-  input  logic [15:0]  tx_buffered_i,
+  output egresses_t    egresses_o,
+  input  backlog_t [2:0] backlogs_i,  // The network port's.
   input  data_t        tx_data_i,
   input  beat_bytes_t  tx_bytes_i,
   input  logic         tx_last_i,
@@ -48,8 +48,28 @@ module link_layer
   // Until firmware has chosen, the packets of an InfiniBand peer are not taken for Ethernet's.
   wire ethernet = !enabled && !(HasInfiniband && ib_report_i.present);
 
+  function automatic egresses_t on_ethernet();
+    on_ethernet = '{of_level: {16{egress_t'(HasSharing != 0 ? EgressWire : 0)}}, backlogs: '0};
+    for (int e = 0; e < Egresses && e < 3; e++) on_ethernet.backlogs[e] = backlogs_i[e];
+  endfunction
+  wire unused_backlogs = ^backlogs_i;
+
   if (HasInfiniband) begin : g_infiniband
+    ib_pkg::vl_t [15:0] vl_of_level;
+    ib_pkg::credit_t [DataVls-1:0] queued;
+
+    always_comb begin
+      egresses_o = on_ethernet();
+      if (enabled) begin
+        for (int sl = 0; sl < 16; sl++)
+          egresses_o.of_level[sl] = egress_t'(EgressWire) + egress_t'(vl_of_level[sl]);
+        for (int vl = 0; vl < DataVls; vl++)
+          egresses_o.backlogs[EgressWire+vl] = backlogs_i[EgressWire] + backlog_t'(queued[vl]);
+      end
+    end
+
     ib_port u_port (
+      .vl_of_level_o(vl_of_level), .queued_o(queued),
       .enabled_o(enabled), .tx_i(tx), .tx_valid_i(tx_valid_i && enabled), .tx_ready_o(port_ready),
       .rx_o(received), .rx_data_o(received_data), .rx_valid_o(received_valid),
       .phy_tx_o(sent), .phy_tx_data_o(sent_data), .phy_tx_valid_o(sent_valid),
@@ -59,10 +79,10 @@ module link_layer
     );
   end else begin : g_ethernet_only
     wire unused_inputs =
-        ^{clk_i, rst_i, now_i, table_write_i, select_i, tx_buffered_i, rx_crowded_i, ib_report_i};
+        ^{clk_i, rst_i, now_i, table_write_i, select_i, rx_crowded_i, ib_report_i};
     assign {enabled, sent, sent_data, sent_valid, received, received_data, received_valid} = '0;
     assign {port_ready, busy_o, wake_o, value_o, ib_control_o} = '0;
-    assign open_levels_o = '1;
+    assign egresses_o = on_ethernet();
   end
 
   logic unused_bad;

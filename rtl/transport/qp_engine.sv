@@ -126,6 +126,7 @@ module qp_engine
         {response_work.job.sge, response_work.job.psn, response_work.job.msn};
     {work_o.job.qp, work_o.job.bytes} = {qp_o, packet.payload_bytes};
     work_o.job.position = posed.ev.position;
+    work_o.job.congested = posed.ev.congested && receiving;
     work_o.transfer.fn = fn_t'(posed.setup.owner);
     if (response_work.job.is_route) begin
       work_o.job.position = posed.ev.position - rx_position_t'(posed.ev.route.distance);
@@ -190,6 +191,7 @@ module qp_engine
     events_o = '0;
     events_o[CoreCounterRxWrongState] = step && kind inside {EventRequest, EventResponse} &&
         !to_responder && !to_completer;
+    events_o[CoreCounterRxCongested] = done_o && posed.ev.congested;
     events_o[CoreCounterRxDuplicates] = step && duplicate;
     events_o[CoreCounterRxOutOfSequence] = step && out_of_sequence;
     events_o[CoreCounterRxNotReady] = step && not_ready;

@@ -62,11 +62,11 @@ module qp_events
   always_comb begin
     ev = '{
       EventRequest, packet_i.packet, packet_i.position, packet_i.route, packet_i.releases,
-      issued_i.request, sent_i.epoch, sent_i.fault
+      packet_i.congested, issued_i.request, sent_i.epoch, sent_i.fault
     };
     if (packet_i.packet.opcode inside {[OpReadFirst : OpAtomicAck]}) ev.kind = EventResponse;
     if (packet_i.discard) ev.kind = EventDiscard;
-    if (offered[4:0] != '0) {ev.packet.payload_bytes, ev.releases} = '0;
+    if (offered[4:0] != '0) {ev.packet.payload_bytes, ev.releases, ev.congested} = '0;
     if (sent_valid_i) begin
       {ev.kind, ev.packet.qp, ev.packet.psn} = {sent_i.kind, sent_i.packet.qp, sent_i.packet.psn};
       {ev.packet.opcode, ev.packet.ack_request} = {sent_i.packet.opcode, sent_i.packet.ack_request};
@@ -86,11 +86,16 @@ module qp_events
     end
   end
 
+  // Short messages on many QPs draw ACKs faster than the cycles that they leave can take them. Once
+  // those queue up, ahead of every other function's packets, requests only take turns with them.
   logic [4:0] passed_over_q;
-  assign hold_requester_o = passed_over_q[4];
+  logic [5:0] queueing_q;
+  assign hold_requester_o = passed_over_q[4] || (queueing_q[5] && passed_over_q != '0);
 
   always_ff @(posedge clk_i) begin
-    if ((issued_ready_o || sent_ready_o) && !hold_requester_o)
+    if (packet_i.packet.opcode == OpAck && !queueing_q[5]) queueing_q <= queueing_q + 1'b1;
+    if (rst_i || !packet_valid_i || HasSharing == 0) queueing_q <= '0;
+    if ((issued_ready_o || sent_ready_o) && !passed_over_q[4])
       passed_over_q <= passed_over_q + 1'b1;
     if (rst_i || (packet_valid_i ? packet_ready_o : !sent_valid_i || sent_ready_o))
       passed_over_q <= '0;

@@ -17,16 +17,21 @@ module requester
   input  fills_t       fills_i,
   input  logic         records_low_i,  // Only a QP with no record may take one.
   input  logic         hold_i,  // Its requests are crowding other events out of the engine.
-  input  logic         slots_contended_i,
-  input  levels_t      open_levels_i,
+  input  slot_set_t    must_yield_i,
 
-  input  turn_t turn_i,
-  input  logic  turn_valid_i,
-  output logic  turn_ready_o,
-  output turn_t again_o,  // Back to the scheduler.
-  output logic  again_deferred_o,  // Its VL is full.
-  output logic  again_valid_o,
-  input  logic  again_ready_i,
+  // Without sharing, a ticket is zero, and a turn is kept while no other is offered.
+  input  egress_t [15:0] egress_of_level_i,
+  input  egress_set_t    open_i,
+  input  egress_set_t    has_room_i,
+  input  logic           unrivalled_i,
+  input  turn_t          turn_i,
+  input  ticket_t        ticket_i,
+  input  logic           turn_valid_i,
+  output logic           turn_ready_o,
+  output turn_t          back_o,  // To the scheduler, whenever a turn is not kept.
+  output notice_t        back_notice_o,
+  output logic           back_valid_o,
+  input  logic           back_ready_i,
 
   output logic      row_read_o,
   output slot_row_t row_o,
@@ -74,6 +79,9 @@ module requester
 
   state_e state_q;
   turn_t found, turn_q, turn_d;
+  ticket_t found_ticket, ticket_q;
+  logic [15:0] bytes_q;  // What the turn has sent.
+  logic [7:0] packets_q;
   qp_context_t found_setup, setup_q;
   cursor_t stored_cursor, cursor_q, cursor_d;
   send_view_t stored_view, view_q;
@@ -86,12 +94,14 @@ module requester
   wire starts = state_q == Idle && found_valid && !(view_valid_i && view_qp_i == found.qp);
 
   table_lookup #(
-    .item_t(turn_t), .entry_t(qp_context_t), .Id(TableIdQp), .Depth(NumQps),
-    .Words(HasInfiniband ? 'b101001 : 'b1001)
+    .item_t(logic [$bits(turn_t)+$bits(ticket_t)-1:0]), .entry_t(qp_context_t), .Id(TableIdQp),
+    .Depth(NumQps), .Words(HasSharing != 0 ? 'b101001 : 'b1001)
   ) u_setups (
     .clk_i, .rst_i, .write_i(table_write_i), .clearing_o(unused_clearing),
-    .in_i(turn_i), .in_index_i(turn_i.qp), .in_valid_i(turn_valid_i), .in_ready_o(turn_ready_o),
-    .out_o(found), .out_entry_o(found_setup), .out_valid_o(found_valid), .out_ready_i(starts)
+    .in_i({turn_i, ticket_i}), .in_index_i(turn_i.qp),
+    .in_valid_i(turn_valid_i), .in_ready_o(turn_ready_o),
+    .out_o({found, found_ticket}), .out_entry_o(found_setup),
+    .out_valid_o(found_valid), .out_ready_i(starts)
   );
 
   ram #(.word_t(send_view_t), .Depth(NumQps)) u_views (
@@ -107,7 +117,8 @@ module requester
   psn_t next_psn, last;
   checksum_plan_t checksum;
   logic ends, summing;
-  logic empty_q, partial_q, exhausts_q, stale_q, closed_q, level_full_q;
+  logic empty_q, partial_q, exhausts_q, stale_q, closed_q, barred_q;
+  logic must_yield_q;
   logic fenced_q;  // The turn waits until the fills that were made before it have landed.
   job_count_t fills_before_q;
 
@@ -136,8 +147,32 @@ module requester
       (!request.kind.is_read || reads < setup_q.read_depth) && (!head_q.wqe.fence || reads == '0);
 
   wire datagram_target_t target = head_q.wqe.remote_address;
-  wire [3:0] level = setup_q.service == ServiceUd ? target.sl : setup_q.sl;
+  wire is_datagram = setup_q.service == ServiceUd;
   wire unused_target = ^target;
+  egress_t egress;
+
+  if (HasSharing != 0) begin : g_egress
+    wire address_owner_t written = table_write_i.data;
+    wire unused_written = ^written;
+    logic to_local;
+
+    ram #(.word_t(logic), .Depth(NumAddresses)) u_local_addresses (
+      .clk_i, .write_i(table_write_i.valid && table_write_i.id == TableIdAddressOwner),
+      .write_address_i(table_write_i.index[$clog2(NumAddresses)-1:0]),
+      .write_data_i(written.is_local), .read_i(state_q == Plan),
+      .read_address_i(target.address[$clog2(NumAddresses)-1:0]), .read_data_o(to_local)
+    );
+
+    // QP 0 has a VL of its own, which nothing blocks.
+    wire is_local = is_datagram ? to_local || setup_q.subnet_management : setup_q.is_local;
+    egress_t by_level_q;
+    always_ff @(posedge clk_i)
+      if (state_q == Plan) by_level_q <= egress_of_level_i[is_datagram ? target.sl : setup_q.sl];
+    assign egress = is_local ? egress_t'(EgressLocal) : by_level_q;
+  end else begin : g_one_egress
+    wire unused_map = ^egress_of_level_i;
+    assign egress = '0;
+  end
 
   // The verdict on the turn: it faults, ends with nothing sent, is put off, or sends.
   wire short_of_blocks = empty_q || (partial_q && wqe_fault != FaultWqe);
@@ -145,23 +180,25 @@ module requester
   wire fault_e fault = short_of_blocks ? FaultWqe : wqe_fault;
   wire faults = !stale_q && !dry && fault != FaultNone;
   wire may_send = !stale_q && !dry && !faults && !closed_q;
-  wire defers = HasInfiniband && may_send && level_full_q;
+  wire defers = HasSharing != 0 && may_send && (barred_q || egress != ticket_q.egress);
   wire sends = may_send && !defers;
   wire streams = sends && transfer.source inside {SourceList, SourceInline};
 
   wire tx_note_t note = '{
-    summing ? TxSum : TxRequest, next_psn, turn_q.epoch, setup_q.service != ServiceRc, FaultNone
+    summing ? TxSum : TxRequest, next_psn, turn_q.epoch, setup_q.service != ServiceRc, FaultNone,
+    load_of(egress, packet.payload_bytes)
   };
-  wire returns_ready = report_ready_i && again_ready_i;
+  wire returns_ready = report_ready_i && back_ready_i;
   wire emits = state_q == Emit && !fenced_q && !hold_i &&
       job_ready_i && issued_ready_i && returns_ready;
   wire commits = (emits && !streams) || (state_q == Commit && returns_ready);
 
   always_comb begin
-    job_o = '{packet, setup_q.service == ServiceUd, note, transfer, checksum};
+    job_o = '{packet, is_datagram, note, transfer, checksum};
     job_o.packet.qp = turn_q.qp;
     if (faults) begin
       {job_o.note.kind, job_o.note.fault} = {TxBadWqe, fault};
+      job_o.note.load = '0;
       job_o.transfer.source = SourceNone;
     end
 
@@ -177,7 +214,7 @@ module requester
   always_comb begin
     turn_d   = turn_q;
     cursor_d = cursor_q;
-    if (may_send && turn_q.served != '1) turn_d.served = turn_q.served + 1'b1;
+    if (sends && turn_q.served != '1) turn_d.served = turn_q.served + 1'b1;
     if (sends && summing) begin
       {cursor_d.summed, cursor_d.summed_packets} = {ends, cursor_q.summed_packets + 1'b1};
     end else if (sends) begin
@@ -199,9 +236,15 @@ module requester
   end
 
   wire runs_dry = sends ? ends && exhausts_q && !summing : dry && !stale_q;
-  wire yields = may_send && turn_q.served == '1 && slots_contended_i;
+  wire yields =
+      may_send && (ticket_q.recalled || (turn_q.served == '1 && must_yield_q));
   wire goes_on = may_send && !runs_dry && !yields;
-  wire keeps = commits && goes_on && !found_valid && !defers;
+  wire [15:0] bytes = bytes_q + (sends ? counted_bytes(packet.payload_bytes) : '0);
+  wire [7:0] packets = packets_q + 8'(sends);
+  wire is_alone = ticket_q.unlimited && unrivalled_i && !found_valid && !bytes[15] && packets != '1;
+  wire may_keep = HasSharing == 0 ? !found_valid :
+      open_i[egress] && (is_alone || cost_of(bytes, packets) < 17'(ticket_q.allowance));
+  wire keeps = commits && goes_on && !defers && may_keep;
   // Freed blocks are reported a fetch's worth at a time.
   wire frees_fetch = turn_d.cursor[$clog2(MaxWqeBlocks)] != turn_q.cursor[$clog2(MaxWqeBlocks)];
 
@@ -210,9 +253,13 @@ module requester
     qp: turn_q.qp, cursor: turn_d.cursor, limit: turn_q.limit, served: turn_d.served
   };
   assign report_valid_o = commits && (!goes_on || frees_fetch);
-  assign again_o = turn_d;
-  assign again_deferred_o = defers;
-  assign again_valid_o = commits && goes_on && !keeps;
+  assign back_o = turn_d;
+  assign back_notice_o = '{
+    kind: NoticeBack, fn: fn_t'(setup_q.owner), qp: turn_q.qp, slot: turn_q.slot,
+    egress: ticket_q.egress, bytes: bytes, packets: packets, again: goes_on, next_egress: egress,
+    default: '0
+  };
+  assign back_valid_o = commits && !keeps;
 
   ram #(.word_t(cursor_t), .Depth(NumQps)) u_cursors (
     .clk_i, .write_i(commits), .write_address_i(turn_q.qp), .write_data_i(cursor_d),
@@ -244,10 +291,11 @@ module requester
 
   always_ff @(posedge clk_i) begin
     arrived_q <= starts;
-    if (starts) {turn_q, setup_q} <= {found, found_setup};
+    if (starts)
+      {turn_q, ticket_q, setup_q, bytes_q, packets_q} <= {found, found_ticket, found_setup, 24'b0};
     if (arrived_q) {cursor_q, view_q} <= {stored_cursor, stored_view};
     if (view_valid_i && view_qp_i == turn_q.qp) view_q <= view_i;
-    if (commits) {turn_q, cursor_q} <= {turn_d, cursor_d};
+    if (commits) {turn_q, cursor_q, bytes_q, packets_q} <= {turn_d, cursor_d, bytes, packets};
 
     if (row_read_o) begin
       beat_q       <= row_o.beat + 1'b1;
@@ -278,7 +326,8 @@ module requester
         exhausts_q <= available == 16'(blocks);
         stale_q    <= !view_q.running || view_q.epoch != turn_q.epoch;
         closed_q   <= unacked >> PsnWindowBits != '0 || !(cursor_q.recorded || may_begin);
-        level_full_q <= !open_levels_i[level] && !setup_q.subnet_management;
+        barred_q   <= ticket_q.recalled || !has_room_i[ticket_q.egress];
+        must_yield_q <= must_yield_i[turn_q.slot];
       end
       Emit:
       if (emits && streams) begin

@@ -43,7 +43,7 @@ module rx_retire
     .wanted_i({
       job_o.completes || job_o.is_barrier,
       job_o.events != '0 && setup.has_event_queue,
-      job_o.reply != ReplyNone || job_o.cancels_reads,
+      job_o.reply != ReplyNone || job_o.cancels_reads || job_o.congested,
       job_o.fails || job_o.resets
     }),
     .in_valid_i(valid), .in_ready_o(ready),

@@ -63,6 +63,19 @@ package transport_pkg;
     TxSum  // Its payload is read only for a checksum.
   } tx_kind_e;
 
+  // What a job counts for in the window of its egress.
+  typedef struct packed {
+    egress_t                            egress;
+    logic [(HasSharing != 0 ? 7 : 0):0] blocks;
+  } load_t;
+
+  // Two blocks hold any headers.
+  function automatic load_t load_of(egress_t egress, bytes_t payload_bytes);
+    load_t load = '0;
+    if (HasSharing != 0) load = '{egress, $bits(load.blocks)'((32'(payload_bytes) + 63) / 64 + 2)};
+    return load;
+  endfunction
+
   // What the transport is told once a packet has gone to the port, or has failed to.
   typedef struct packed {
     tx_kind_e kind;
@@ -70,6 +83,7 @@ package transport_pkg;
     logic     epoch;
     logic     unreliable;
     fault_e   fault;
+    load_t    load;
   } tx_note_t;
 
   // What a job does for its message's checksum. A message of one packet does both in one job.
@@ -152,6 +166,7 @@ package transport_pkg;
     rx_position_t  position;
     route_header_t route;
     logic          releases;
+    logic          congested;
     request_kind_t request;
     logic          epoch;
     fault_e        fault;
@@ -240,9 +255,6 @@ package transport_pkg;
     return read_record_t'(records.base | (16'(position) & ~({16{1'b1}} << records.log_count)));
   endfunction
 
-  // ACKs must not wait for a round of thousands of long responses, nor either for a full VL.
-  typedef enum logic [1:0] {ListAcks, ListReads, ListDeferred} reply_list_e;
-
   // A QP's results of atomics are a ring in those records.
   typedef struct packed {
     logic                            full;
@@ -284,6 +296,7 @@ package transport_pkg;
     sge_t sge;
 
     reply_e     reply;
+    logic       congested;  // The peer is due a CNP.
     logic       duplicate;
     logic [7:0] syndrome;
     psn_t       psn;

@@ -31,6 +31,7 @@ module tx_handover
   output logic         fragment_valid_o,
   input  logic         fragment_ready_i,
   output bytes_t       passed_bytes_o,
+  output load_t        passed_o,
   output event_t       event_o,
   output logic         event_valid_o,
   input  logic         event_ready_i
@@ -125,7 +126,9 @@ module tx_handover
 
   fifo #(.item_t(leaving_t), .Depth(4)) u_leaving (
     .clk_i, .rst_i,
-    .in_i({waiting.note, packet_o.qp, packet_o.ack_request, admitted_bytes(packet_o.payload_bytes)}),
+    .in_i({
+      waiting.note, packet_o.qp, packet_o.ack_request, admitted_bytes(packet_o.payload_bytes)
+    }),
     .in_valid_i(announce_valid), .in_ready_o(announce_ready),
     .out_o(leaving), .out_valid_o(leaving_valid), .out_ready_i((ends && !halts) || halted)
   );
@@ -147,9 +150,10 @@ module tx_handover
     .out_o(left), .out_valid_o(event_valid_o), .out_ready_i(event_ready_i)
   );
 
-  always_ff @(posedge clk_i) passed_bytes_o <= ends && !rst_i ? leaving.bytes : '0;
+  always_ff @(posedge clk_i)
+    {passed_bytes_o, passed_o} <= ends && !rst_i ? {leaving.bytes, leaving.note.load} : '0;
 
-  wire unused_bytes = ^left.bytes;
+  wire unused_bytes = ^{left.bytes, left.note.load};
   always_comb begin
     event_o = '0;
     unique case (left.note.kind)

@@ -5,10 +5,12 @@ module tx_path
 (
   input  logic                        clk_i,
   input  logic                        rst_i,
+  input  tick_t                       now_i,
   input  table_write_t                table_write_i,
   input  logic                        tlb_flush_i,
   output logic                        clearing_o,
   output logic                        busy_o,
+  output wake_t                       wake_o,
   output logic [CoreCounterCount-1:0] events_o,
 
   // From the doorbells.
@@ -44,7 +46,7 @@ module tx_path
   output logic       stopped_o,
 
   // To the port.
-  input  levels_t   open_levels_i,  // Those that have room for more packets.
+  input  egresses_t egresses_i,
   output packet_t   packet_o,
   output logic      packet_valid_o,
   input  logic      packet_ready_i,
@@ -61,10 +63,11 @@ module tx_path
   input  data_t           data_bytes_i,
   input  logic            data_valid_i
 );
-  logic [4:0] busy;
-  logic pushed, missed, overflowed, finished, keys_clearing, addresses_clearing, sums_clearing;
+  logic [5:0] busy;
+  logic pushed, missed, overflowed, finished, notified;
+  logic keys_clearing, addresses_clearing, sums_clearing, scheduler_clearing;
 
-  assign clearing_o = keys_clearing || addresses_clearing || sums_clearing;
+  assign clearing_o = keys_clearing || addresses_clearing || sums_clearing || scheduler_clearing;
   assign busy_o = busy != '0 || clearing_o;
   always_comb begin
     events_o = '0;
@@ -72,6 +75,7 @@ module tx_path
     events_o[CoreCounterTxTlbMisses] = missed;
     events_o[CoreCounterRxReadOverflows] = overflowed;
     events_o[CoreCounterTxChecksums] = finished;
+    events_o[CoreCounterTxCnps] = notified;
   end
 
   // Work queues.
@@ -82,17 +86,21 @@ module tx_path
   arrival_t arrival;
   report_t reporting, report;
   turn_t granted;
-  logic contended, row_read, fetch_valid, fetch_ready, arrival_valid, arrival_ready;
+  notice_t granted_notice;
+  slot_set_t must_yield;
+  logic recall_valid, row_read, fetch_valid, fetch_ready, arrival_valid, arrival_ready;
   logic reporting_valid, reporting_ready, report_valid, report_ready, granted_valid;
 
   send_queues u_send_queues (
     .clk_i, .rst_i, .table_write_i, .busy_o(busy[0]), .push_taken_o(pushed), .stopped_o,
-    .contended_o(contended), .push_slot_o(push_slot), .push_open_o,
+    .must_yield_o(must_yield), .egress_of_level_i(egresses_i.of_level),
+    .push_slot_o(push_slot), .push_open_o,
     .ring_i, .ring_valid_i, .ring_ready_o, .nudge_i, .nudge_valid_i, .nudge_ready_o,
     .arrival_i(arrival), .arrival_valid_i(arrival_valid), .arrival_ready_o(arrival_ready),
     .report_i(report), .report_valid_i(report_valid), .report_ready_o(report_ready),
     .fetch_o(fetch), .fetch_valid_o(fetch_valid), .fetch_ready_i(fetch_ready),
-    .turn_o(granted), .turn_valid_o(granted_valid)
+    .turn_o(granted), .turn_valid_o(granted_valid),
+    .notice_o(granted_notice), .recall_valid_o(recall_valid)
   );
 
   wqe_slots u_slots (
@@ -106,25 +114,30 @@ module tx_path
   );
 
   // Making and choosing packets.
-  turn_t send_turn, again;
-  qp_t wants_reply, reply_turn;
+  turn_t send_turn, back;
+  ticket_t ticket;
+  notice_t back_notice, reply_notice;
+  reply_turn_t reply_turn;
+  egress_set_t open, has_room, wants_ack;
+  load_t reply_claim, passed;
   tx_job_t requesting, request, reply, job;
   event_t issuing;
   bytes_t passed_bytes;
-  logic send_turn_valid, send_turn_ready, again_deferred, again_valid, again_ready;
-  reply_list_e wants_reply_list;
-  logic wants_reply_valid, reply_turn_valid, reply_turn_ready;
+  logic send_turn_valid, send_turn_ready, back_valid, back_ready, unrivalled;
+  logic reply_notice_valid, reply_notice_ready, reply_turn_valid, reply_turn_ready;
   logic requesting_valid, requesting_ready, request_valid, request_ready, reply_valid, reply_ready;
   logic issuing_valid, issuing_ready, job_valid, header_ready, transferring_ready, plan_ready;
   logic list_valid, list_ready, inlining_valid, inlining_ready;
 
   requester u_requester (
     .clk_i, .rst_i, .table_write_i, .busy_o(busy[2]),
-    .view_qp_i, .view_i, .view_valid_i, .fills_i, .records_low_i, .slots_contended_i(contended),
-    .hold_i(hold_requester_i), .open_levels_i,
-    .turn_i(send_turn), .turn_valid_i(send_turn_valid), .turn_ready_o(send_turn_ready),
-    .again_o(again), .again_deferred_o(again_deferred),
-    .again_valid_o(again_valid), .again_ready_i(again_ready),
+    .view_qp_i, .view_i, .view_valid_i, .fills_i, .records_low_i, .must_yield_i(must_yield),
+    .hold_i(hold_requester_i), .egress_of_level_i(egresses_i.of_level),
+    .open_i(open), .has_room_i(has_room), .unrivalled_i(unrivalled),
+    .turn_i(send_turn), .ticket_i(ticket),
+    .turn_valid_i(send_turn_valid), .turn_ready_o(send_turn_ready),
+    .back_o(back), .back_notice_o(back_notice), .back_valid_o(back_valid),
+    .back_ready_i(back_ready),
     .row_read_o(row_read), .row_o(row), .row_bytes_i(row_bytes),
     .list_valid_o(list_valid), .list_ready_i(list_ready),
     .inline_valid_o(inlining_valid), .inline_ready_i(inlining_ready),
@@ -149,32 +162,61 @@ module tx_path
   );
 
   replier u_replier (
-    .clk_i, .rst_i, .table_write_i, .busy_o(busy[3]), .overflow_o(overflowed), .open_levels_i,
+    .clk_i, .rst_i, .table_write_i, .busy_o(busy[3]), .overflow_o(overflowed), .cnp_o(notified),
+    .now_i, .egress_of_level_i(egresses_i.of_level), .has_room_i(has_room),
     .post_i(reply_i), .post_valid_i(reply_valid_i), .post_ready_o(reply_ready_o),
-    .wants_turn_o(wants_reply), .wants_turn_list_o(wants_reply_list),
-    .wants_turn_valid_o(wants_reply_valid),
+    .wants_ack_o(wants_ack), .notice_o(reply_notice),
+    .notice_valid_o(reply_notice_valid), .notice_ready_i(reply_notice_ready), .claim_o(reply_claim),
     .turn_i(reply_turn), .turn_valid_i(reply_turn_valid), .turn_ready_o(reply_turn_ready),
     .job_o(reply), .job_valid_o(reply_valid), .job_ready_i(reply_ready)
   );
 
-  levels_t was_open_q;
-  logic news_q;
-  always_ff @(posedge clk_i) begin
-    was_open_q <= open_levels_i;
-    news_q <= open_levels_i != was_open_q || contended || table_write_i.valid || view_valid_i ||
-        nudge_valid_i || reply_valid_i || barrier_valid_i;
+  if (HasSharing != 0) begin : g_fair
+    logic shared;
+
+    fair_scheduler u_scheduler (
+      .clk_i, .rst_i, .now_i, .table_write_i,
+      .clearing_o(scheduler_clearing), .busy_o(busy[5]), .wake_o,
+      .open_i(open), .has_room_i(has_room), .must_yield_i(must_yield),
+      .unrivalled_o(unrivalled), .shared_o(shared),
+      .misser_i(reads_o[1].fn), .misses_i(reads_valid_o[1] && reads_ready_i[1]),
+      .granted_i(granted), .granted_notice_i(granted_notice),
+      .granted_valid_i(granted_valid), .recall_valid_i(recall_valid),
+      .back_i(back), .back_notice_i(back_notice),
+      .back_valid_i(back_valid), .back_ready_o(back_ready),
+      .send_turn_o(send_turn), .send_ticket_o(ticket),
+      .send_turn_valid_o(send_turn_valid), .send_turn_ready_i(send_turn_ready),
+      .reply_notice_i(reply_notice), .reply_notice_valid_i(reply_notice_valid),
+      .reply_notice_ready_o(reply_notice_ready), .wants_ack_i(wants_ack),
+      .reply_turn_o(reply_turn), .reply_turn_valid_o(reply_turn_valid),
+      .reply_turn_ready_i(reply_turn_ready)
+    );
+
+    egress_windows u_windows (
+      .clk_i, .rst_i, .backlogs_i(egresses_i.backlogs), .shared_i(shared),
+      .claims_i({reply_claim, requesting_valid ? requesting.note.load : load_t'(0)}),
+      .passed_i(passed), .open_o(open), .has_room_o(has_room)
+    );
+  end else begin : g_plain
+    plain_scheduler u_scheduler (
+      .clk_i, .rst_i, .granted_i(granted), .granted_valid_i(granted_valid),
+      .again_i(back), .again_valid_i(back_valid && back_notice.again), .again_ready_o(back_ready),
+      .send_turn_o(send_turn), .send_turn_valid_o(send_turn_valid),
+      .send_turn_ready_i(send_turn_ready),
+      .replying_i(reply_notice.qp), .wants_ack_i(wants_ack[0]),
+      .wants_read_i(reply_notice_valid && reply_notice.again),
+      .reply_turn_o(reply_turn), .reply_turn_valid_o(reply_turn_valid),
+      .reply_turn_ready_i(reply_turn_ready)
+    );
+    wire unused_sharing = ^{
+      egresses_i, granted_notice, recall_valid, back_notice, reply_notice, reply_claim, passed
+    };
+    assign {open, has_room, reply_notice_ready} = '1;
+    assign {ticket, unrivalled, scheduler_clearing, busy[5], wake_o} = '0;
   end
 
-  tx_scheduler u_scheduler (
-    .clk_i, .rst_i, .news_i(news_q), .granted_i(granted), .granted_valid_i(granted_valid),
-    .again_i(again), .again_deferred_i(again_deferred),
-    .again_valid_i(again_valid), .again_ready_o(again_ready),
-    .send_turn_o(send_turn), .send_turn_valid_o(send_turn_valid),
-    .send_turn_ready_i(send_turn_ready),
-    .wants_reply_i(wants_reply), .wants_reply_list_i(wants_reply_list),
-    .wants_reply_valid_i(wants_reply_valid),
-    .reply_turn_o(reply_turn), .reply_turn_valid_o(reply_turn_valid),
-    .reply_turn_ready_i(reply_turn_ready),
+  tx_admission u_admission (
+    .clk_i, .rst_i,
     .request_i(request), .request_valid_i(request_valid), .request_ready_o(request_ready),
     .reply_i(reply), .reply_valid_i(reply_valid), .reply_ready_o(reply_ready),
     .barrier_valid_i, .barrier_ready_o,
@@ -250,7 +292,7 @@ module tx_path
     .fragment_last_i(fragment.last), .fragment_fault_i(fragment_fault),
     .fragment_valid_i(fragment_valid), .fragment_ready_o(fragment_ready),
     .packet_o, .packet_valid_o, .packet_ready_i, .fragment_valid_o, .fragment_ready_i,
-    .passed_bytes_o(passed_bytes),
+    .passed_bytes_o(passed_bytes), .passed_o(passed),
     .event_o(sent_o), .event_valid_o(sent_valid_o), .event_ready_i(sent_ready_i)
   );
 endmodule

@@ -217,6 +217,12 @@ enum hca_status hca_query_network(struct hca_device *device, uint32_t function,
 enum hca_status hca_set_network(struct hca_device *device, uint32_t function,
                                 const struct hca_network *network);
 
+// Weights, rate caps, quotas and flow control, if the device `has_sharing`. `function` is as above.
+enum hca_status hca_query_share(struct hca_device *device, uint32_t function,
+                                struct hca_share *share);
+enum hca_status hca_set_share(struct hca_device *device, uint32_t function,
+                              const struct hca_share *share);
+
 // These three are for InfiniBand, and `function` is as above. There a function has one GID, which
 // hca_query_port gives, and those of hca_query_gid are only the IP addresses that name it.
 enum hca_status hca_query_port(struct hca_device *device, uint32_t function,

@@ -57,6 +57,20 @@ enum hca_status hca_query_port(struct hca_device *device, uint32_t function,
                                                .reply_bytes = sizeof *port});
 }
 
+enum hca_status hca_query_share(struct hca_device *device, uint32_t function,
+                                struct hca_share *share)
+{
+    return hca_call(device, &(struct hca_call){HCA_COMMAND_OP_QUERY_SHARE, function, .reply = share,
+                                               .reply_bytes = sizeof *share});
+}
+
+enum hca_status hca_set_share(struct hca_device *device, uint32_t function,
+                              const struct hca_share *share)
+{
+    return hca_call(device, &(struct hca_call){HCA_COMMAND_OP_SET_SHARE, function, .args = share,
+                                               .args_bytes = sizeof *share});
+}
+
 enum hca_status hca_set_subnet_manager(struct hca_device *device, bool is_sm)
 {
     const struct hca_port_args args = {.is_sm = is_sm};

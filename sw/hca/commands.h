@@ -52,6 +52,14 @@ int target_restart(const struct invocation *call, uint32_t request); // Gives 0 
 struct hca_device *open_driver(const struct invocation *call); // NULL, having said why, on failure.
 void close_driver(const struct invocation *call, struct hca_device *device);
 
+// The keys of `hca set` that are not addresses.
+bool is_share_setting(const char *word);
+int apply_share_setting(const char *word, struct hca_share *share, unsigned *changed);
+int check_share(struct hca_device *pf, const struct invocation *call);
+enum hca_status set_share(struct hca_device *pf, const struct invocation *call);
+void add_share(json_t *result, struct hca_device *device, uint32_t function);
+
+bool parse_decimal(const char *text, unsigned least, unsigned most, unsigned *value);
 void add_network(json_t *result, const struct hca_network *network);
 enum hca_status add_port(json_t *result, struct hca_device *device, uint32_t function);
 bool parse_pkeys(const char *text, uint16_t pkeys[HCA_VF_PKEYS]); // In hex, joined by commas.

@@ -25,8 +25,7 @@ static const struct command {
     {"config-read", 1, "DEVICE OFFSET", "read one dword of config space", read_config},
     {"config-write", 2, "DEVICE OFFSET VALUE", "write one", write_config},
     {"reset", 0, "DEVICE", "function-level reset; a PF's takes its VFs with it", reset_function},
-    {"set", 0, "DEVICE KEY=VALUE...",
-     "ip=ADDRESS[/PREFIX] gateway=ADDRESS|none mac=MAC vlan=N|none", set_network},
+    {"set", 0, "DEVICE KEY=VALUE...", "addresses and shares, by the keys below", set_network},
     {"fw info", 0, "DEVICE|IMAGE", "what runs and why, both slots and the last crash; or a file",
      show_firmware},
     {"fw log", 0, "DEVICE", "the firmware's log", show_log},
@@ -45,6 +44,11 @@ static void print_help(void)
         "path of a board's serial port, such as /dev/ttyUSB1. OFFSET and VALUE are hexadecimal.\n");
     for (const struct command *command = commands; command->name; command++)
         printf("  %-13s%-21s%s\n", command->name, command->operands, command->purpose);
+    puts("\nKeys of set:\n"
+         "  ip=ADDRESS[/PREFIX] gateway=ADDRESS|none mac=MAC vlan=N|none pkeys=HEX,...\n"
+         "  weight=N rate=MEGABITS|none\n"
+         "  on a VF: qps=N|none cqs=N|none mrs=N|none, or quota=N|none for all three\n"
+         "  on a PF: pfc=PRIORITY|none link_gigabits=N");
     puts("\n  --activate   with fw flash: restart at once\n"
          "  --keep       with set, on a PF: also use its settings after every boot\n"
          "  --json       print JSON\n  --help\n  --version");

@@ -12,9 +12,9 @@ enum { MAC_BYTES = 6, MAX_VLAN = 4094, IPV4_BITS = 32, IPV6_BITS = 128 };
 
 // Parts of an hca_network, as bits.
 enum { MAC = 1, VLAN = 2, IPV4 = 4, IPV6 = 8, IPV4_GATEWAY = 16, IPV6_GATEWAY = 32 };
-enum { PKEYS = 64 }; // And what is beside it.
+enum { PKEYS = 64, SHARE = 128 }; // And what is beside it.
 
-static bool parse_decimal(const char *text, unsigned least, unsigned most, unsigned *value)
+bool parse_decimal(const char *text, unsigned least, unsigned most, unsigned *value)
 {
     char *end;
     unsigned long long wide = strtoull(text, &end, 10);
@@ -114,14 +114,25 @@ static const struct key {
 
 static int apply(const struct invocation *call, struct hca_network *network, unsigned *changed)
 {
+    struct hca_share share;
+    unsigned of_share = 0;
+
     *changed = 0;
     for (char *const *word = call->settings; *word; word++) {
         const struct key *key = keys;
 
+        if (is_share_setting(*word)) {
+            if (call->keep)
+                return fail(EXIT_USAGE, "--keep keeps only addresses, not '%s'", *word);
+            if (apply_share_setting(*word, &share, &of_share))
+                return EXIT_USAGE;
+            *changed |= SHARE;
+            continue;
+        }
         while (key->name && strncmp(*word, key->name, strlen(key->name)) != 0)
             key++;
         if (!key->name)
-            return fail(EXIT_USAGE, "'%s' is none of ip=, gateway=, mac=, vlan= and pkeys=", *word);
+            return fail(EXIT_USAGE, "'%s' has no key that `hca --help` lists", *word);
         const char *text = *word + strlen(key->name);
         unsigned parts = key->set(text, network);
         if (!parts)
@@ -187,17 +198,24 @@ static int set_through(struct hca_device *pf, const struct invocation *call)
     if (!info->has_vlan && network.vlan)
         return refuse(call, "this adapter is built without VLANs");
 
+    if (changed & SHARE && check_share(pf, call))
+        return EXIT_FAILURE;
+
     network.keep = call->keep;
     if (call->link &&
         (network.mac != was.mac || network.vlan != was.vlan || network.ipv4 != was.ipv4 ||
          memcmp(network.ipv6, was.ipv6, sizeof(none)) != 0))
         cm_link_release(call->function->node, call->function->number);
-    status = hca_set_network(pf, call->function->number, &network);
+    if (changed != SHARE)
+        status = hca_set_network(pf, call->function->number, &network);
+    if (status == HCA_STATUS_OK && changed & SHARE)
+        status = set_share(pf, call);
     if (status != HCA_STATUS_OK)
         return refuse(call, hca_status_text(status));
 
     json_t *result = json_object();
     add_network(result, &network);
+    add_share(result, pf, call->function->number);
     if (call->json)
         return print_result(call, result);
     json_decref(result);
@@ -231,6 +249,10 @@ static int set_on_board(const struct invocation *call)
 {
     struct invocation kept = *call;
 
+    for (char *const *word = call->settings; *word; word++) {
+        if (is_share_setting(*word))
+            return refuse(call, "a board's adapter has one function, and nothing to share");
+    }
     kept.keep = true;
     return remote_pause_host(call->board) ? open_and_set(&kept, &kept) : EXIT_FAILURE;
 }

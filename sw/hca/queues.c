@@ -33,8 +33,8 @@ static json_t *recv_wait(const struct hca_qp_report *qp)
 
     if (state != HCA_QP_STATE_RTS && state != HCA_QP_STATE_RTR)
         return json_string(state == HCA_QP_STATE_ERROR ? "a reset" : "state rtr");
-    if (qp->service == HCA_SERVICE_UD)
-        return json_sprintf("a datagram%s", lack);
+    if (qp->service == HCA_SERVICE_UD || qp->service == HCA_SERVICE_RAW)
+        return json_sprintf("a %s%s", qp->service == HCA_SERVICE_UD ? "datagram" : "frame", lack);
     return json_sprintf("PSN %u%s%s", status.psn,
                         status.waiting ? ", which it has refused or missed"
                         : status.busy  ? ", in mid-message"

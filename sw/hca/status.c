@@ -106,6 +106,7 @@ int show_info(const struct invocation *call)
     add_identity(result, call, device, &network);
     add_services(result, hca_query_device(device));
     add_numbers(result, device);
+    add_share(result, device, 0);
     close_driver(call, device);
     return print_result(call, result);
 }

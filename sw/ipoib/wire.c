@@ -273,13 +273,14 @@ static void write_ipv4_too_big(const uint8_t *packet, uint16_t mtu, uint8_t *err
         struct iphdr ip;
         struct icmphdr icmp;
         uint8_t quoted[TOO_BIG_BYTES - sizeof(struct iphdr) - sizeof(struct icmphdr)];
-    } all = {{.version = 4,
-              .ihl = 5,
-              .tot_len = htons(sizeof(all)),
-              .ttl = IPDEFTTL,
-              .protocol = IPPROTO_ICMP},
-             .icmp = {ICMP_DEST_UNREACH, ICMP_FRAG_NEEDED, .un.frag.mtu = htons(mtu)}};
+    } all;
 
+    memset(&all, 0, sizeof(all));
+    *(uint8_t *)&all.ip = IPVERSION << 4 | sizeof(all.ip) / 4;
+    all.ip.tot_len = htons(sizeof(all));
+    all.ip.ttl = IPDEFTTL;
+    all.ip.protocol = IPPROTO_ICMP;
+    all.icmp = (struct icmphdr){ICMP_DEST_UNREACH, ICMP_FRAG_NEEDED, .un.frag.mtu = htons(mtu)};
     memcpy(&all.ip.saddr, packet + offsetof(struct iphdr, daddr), IPV4_BYTES);
     memcpy(&all.ip.daddr, packet + offsetof(struct iphdr, saddr), IPV4_BYTES);
     memcpy(all.quoted, packet, sizeof(all.quoted));

@@ -1,66 +1,21 @@
 // Measures the reference bench, prints each figure beside its target and writes them as JSON.
-#include <jansson.h>
 #include <sys/resource.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <iostream>
 #include <memory>
 
 #include "tb/bench/measure.h"
 #include "tb/bench/offload.h"
+#include "tb/bench/report.h"
+#include "tb/bench/sharing.h"
 #include "tb/sim/installation.h"
 
 namespace tb {
 namespace {
-
-struct Target {
-  enum Kind { kNone, kAtLeast, kAtMost } kind = kNone;
-  double bound = 0;
-};
-
-class Report {
- public:
-  explicit Report(const BenchOptions& options)
-      : has_targets_(options.profile == "card" || options.profile == "soc"),
-        root_(json_pack("{s:s, s:s, s:I, s:f, s:{}}", "version", HCA_VERSION, "profile",
-                        options.profile.c_str(), "cycle_ns",
-                        static_cast<json_int_t>(options.cycle_ns), "wire_gigabits",
-                        options.gigabits, "figures"),
-              json_decref) {
-    std::printf("Profile %s, two nodes, one QP, at a nominal %g MHz with a %g Gb/s wire\n\n",
-                options.profile.c_str(), 1000 / static_cast<double>(options.cycle_ns),
-                options.gigabits);
-  }
-
-  void add(const std::string& key, const std::string& label, double value, const char* unit,
-           Target target = {}) {
-    json_t* figure = json_pack("{s:f, s:s}", "value", value, "unit", unit);
-    std::printf("  %-46s %9.2f %-9s", label.c_str(), value, unit);
-    if (has_targets_ && target.kind != Target::kNone) {
-      const bool at_least = target.kind == Target::kAtLeast;
-      const bool met = at_least ? value >= target.bound : value <= target.bound;
-      std::printf(" at %s %g%s", at_least ? "least" : "most", target.bound, met ? "" : ": MISSED");
-      json_object_set_new(figure, at_least ? "at_least" : "at_most", json_real(target.bound));
-      json_object_set_new(figure, "met", json_boolean(met));
-    }
-    std::putchar('\n');
-    std::fflush(stdout);
-    json_object_set_new(json_object_get(root_.get(), "figures"), key.c_str(), figure);
-  }
-
-  void write(const std::string& path) const {
-    if (json_dump_file(root_.get(), path.c_str(), JSON_INDENT(2) | JSON_REAL_PRECISION(6)) != 0) {
-      throw std::runtime_error("cannot write " + path);
-    }
-    std::printf("\nWritten to %s\n", path.c_str());
-  }
-
- private:
-  bool has_targets_;
-  std::unique_ptr<json_t, void (*)(json_t*)> root_;
-};
 
 void add_goodput(Report& report, Function& a, Function& b, const std::string& prefix = "",
                  double target_percent = 90) {
@@ -153,6 +108,7 @@ double peak_megabytes() {
 void add_all(Report& report, Bench& bench) {
   Function a(bench, 0);
   Function b(bench, 1);
+  std::printf("\nTwo nodes, one QP\n\n");
   if (!bench.on_axi()) add_config_latency(report, bench);
   add_short_messages(report, a, b);
   report.add("simulation_speed", "Simulation of two loaded nodes, CPU time",
@@ -227,6 +183,11 @@ void add_attachments(Report& report, const std::string& on_pcie, const std::stri
 }
 
 void run(const std::string& profile, const std::string& path, const std::string& beside) {
+  const char* only = std::getenv("PARTS");
+  const std::string parts = only != nullptr && *only != '\0' ? only : "all";
+  if (parts != "all" && parts != "link" && parts != "sharing") {
+    throw std::invalid_argument("PARTS is link, sharing or all, not '" + parts + "'");
+  }
   const Profile& sizes = load_profile(profile, false);
   if (!beside.empty() && load_profile(beside, false).has_axi == sizes.has_axi) {
     throw std::invalid_argument(profile + " and " + beside + " have the same attachment");
@@ -236,12 +197,14 @@ void run(const std::string& profile, const std::string& path, const std::string&
   options.vfs = std::min(1U, sizes.max_vfs);
   auto bench = std::make_unique<Bench>(options);
   Report report(bench->options());
-  add_all(report, *bench);
+  if (parts != "sharing") add_all(report, *bench);
   bench.reset();
-  if (sizes.sizes.at("DataVls") != 0) add_infiniband(report, options);
-
-  if (!beside.empty()) {
+  if (parts != "sharing" && sizes.sizes.at("DataVls") != 0) add_infiniband(report, options);
+  if (parts != "sharing" && !beside.empty()) {
     add_attachments(report, sizes.has_axi ? beside : profile, sizes.has_axi ? profile : beside);
+  }
+  if (parts != "link" && sizes.sizes.at("HasSharing") != 0) {
+    add_sharing(report, options, std::filesystem::path(path).replace_filename("sharing.txt"));
   }
   report.write(path);
 }

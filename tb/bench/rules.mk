@@ -10,4 +10,8 @@ BESIDE ?= $(patsubst $(PROFILE):%,%,$(filter $(PROFILE):%,card:soc soc:card smal
 .PHONY: bench
 bench: $(foreach p,$(PROFILE) $(BESIDE),$(call simulation_files,$p)) $(BENCH_PROGRAM) $(BENCH_LIBRARY)
 	@mkdir -p $(BUILD)/reports
-	$(Q)$(BENCH_PROGRAM) $(PROFILE) $(BUILD)/reports/bench.json $(BESIDE)
+	$(Q)PARTS='$(PARTS)' $(BENCH_PROGRAM) $(PROFILE) $(BUILD)/reports/bench.json $(BESIDE)
+
+.PHONY: bench-plots
+bench-plots: bench | $(call tools,sweep)
+	$(Q)gnuplot -e "data='$(BUILD)/reports/sharing.txt'" tb/bench/sharing.gnuplot > docs/sharing.svg

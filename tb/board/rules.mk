@@ -3,7 +3,8 @@
 board_simulation_sources = $(call board_sources,$1) $(GEN)/$($1.profile)/boot_rom.sv \
                            tb/board/board_harness.sv
 BOARD_SIM_OBJECTS := $(call host_objects,tb/board/main.cpp tb/board/serial_port.cpp \
-  $(patsubst %,tb/models/%.cpp,fabric faults nor_flash pcap_file rgmii_phy roce_frame wire_socket))
+  $(patsubst %,tb/models/%.cpp,ethernet_switch fabric faults nor_flash pcap_file rgmii_phy \
+    roce_frame wire_socket))
 
 # $(call board_simulator,NAME,SOURCES[,VERILATOR OPTIONS])
 define board_simulator

@@ -65,7 +65,8 @@ void play_client(const Exchange& exchange) {
   const cm_route route = {{mads[0].from, static_cast<uint16_t>(field(mads[0], 166, 2))},
                           {mads[0].to, Station::kPort},
                           CM_SPACE_TCP,
-                          CM_SERVICE_RC};
+                          CM_SERVICE_RC,
+                          0};
   const cm_path path = {
       static_cast<uint32_t>(field(mads[0], 112, 3) >> 4), 4, 0, 64, CM_USUAL_ACK_TIMEOUT, 7, {}};
   const cm_offer offer = {static_cast<uint32_t>(field(mads[0], 56, 3)), 0, 1, 1, 7, false, false};

@@ -49,7 +49,7 @@ class Host {
   }
 
   void connect(const Host& peer) {
-    const cm_route route = {{ip, 40000}, {peer.ip, kPort}, CM_SPACE_TCP, CM_SERVICE_RC};
+    const cm_route route = {{ip, 40000}, {peer.ip, kPort}, CM_SPACE_TCP, CM_SERVICE_RC, 0};
     const cm_path path = {0, 2, 0, 64, 8, 7, {}};
     const cm_offer own = offer();
     ASSERT_TRUE(cm_connect(&manager_, &connection, &route, &path, &own, nullptr, 0));

@@ -72,7 +72,7 @@ Station::Station(Wire& wire, const cm_ip& ip) : wire(wire), ip(ip) {
 cm_connection& Station::connect(const Station& peer, uint32_t qpn, const std::string& data,
                                 cm_service service, uint16_t port) {
   const uint16_t space = service == CM_SERVICE_UD ? CM_SPACE_UDP : CM_SPACE_TCP;
-  const cm_route route = {{ip, 40000}, {peer.ip, port}, space, static_cast<uint8_t>(service)};
+  const cm_route route = {{ip, 40000}, {peer.ip, port}, space, static_cast<uint8_t>(service), 0};
   const cm_path path = {0x12345, 3, 0x60, 64, CM_USUAL_ACK_TIMEOUT, 6, {}};
   const cm_offer offer = {qpn, 0, 8, 4, 5, true, false};
   cm_connection& connection = connections.emplace_back();

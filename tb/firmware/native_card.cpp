@@ -49,6 +49,8 @@ void hw_feed_watchdog() {}
 void hw_console(char /*byte*/) {}
 uint64_t hw_counter(uint32_t index) { return index; }
 uint32_t hw_port(uint32_t /*select*/) { return 0; }
+hca_mcu_congestion hw_congestion() { return {}; }
+void hw_congestion_timer(uint32_t /*ticks*/) {}
 uint64_t hw_mailbox_address(uint32_t /*function*/) { return NativeCard::kMailbox; }
 void hw_mailbox_finish(uint32_t /*function*/, hca_status status) { card->status = status; }
 void hw_frame_send(const void* /*frame*/, size_t /*bytes*/, uint32_t /*vlan*/) {}
@@ -68,6 +70,9 @@ void hw_table_write(hca_table_id table, uint32_t index, const void* /*entry*/, s
     card->reachable.insert({table, index});
   }
 }
+
+void hw_table_write_word(hca_table_id /*table*/, uint32_t /*index*/, uint32_t /*word*/,
+                         uint32_t /*value*/) {}
 
 void hw_table_invalidate(hca_table_id table, uint32_t index) {
   card->reachable.erase({table, index});

@@ -28,6 +28,7 @@ void set_key(CommandLine& line, const std::string& setting) {
     throw std::invalid_argument("--set takes KEY=VALUE, not '" + setting + "'");
   }
   line.bench.set(setting.substr(0, equals), setting.substr(equals + 1));
+  line.keys_given.insert(setting.substr(0, equals));
 }
 
 void set_links(CommandLine& line, const std::string& list) {
@@ -81,6 +82,8 @@ const std::vector<Option> kOptions = {
     {"fault", "RULE", "harm chosen packets, as below; may be repeated",
      [](CommandLine& line, Value value) { line.bench.wire.faults.emplace_back(value); }},
     {"set", "KEY=VALUE", "change the bench; the keys are below", set_key},
+    {"workload", "FILE", "run the flows in FILE, in place of a COMMAND, and print CSV",
+     [](CommandLine& line, Value value) { line.workload = value; }},
     {"pcap", "FILE", "capture every packet as it enters the wire",
      [](CommandLine& line, Value value) { line.bench.pcap = value; }},
     {"wave", "FILE", "write an FST waveform",
@@ -182,6 +185,10 @@ std::optional<CommandLine> parse_command_line(int argc, char** argv) {
   line.command.assign(argv + optind, argv + argc);
   if (!line.bench.board.empty()) adapt_to_board(line, given);
   check_links(line, given);
+  line.nodes_given = given.count("nodes") != 0 || line.bench.links.size() > 1;
+  if (!line.workload.empty() && !line.command.empty()) {
+    throw std::invalid_argument("--workload excludes a COMMAND");
+  }
   return line;
 }
 

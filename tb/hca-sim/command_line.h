@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -11,8 +12,11 @@ namespace tb {
 struct CommandLine {
   BenchOptions bench;
   bool external_sm = false;
+  bool nodes_given = false;
   bool vfs_given = false;
   bool loss_given = false;
+  std::set<std::string> keys_given;  // To --set.
+  std::string workload;
   std::string wire;
   std::optional<uint16_t> gdb_port;
   std::vector<std::string> command;

@@ -1,10 +1,11 @@
-// hca-sim: runs a command, or a demonstration, against simulated adapters.
+// hca-sim: runs a command, a workload or a demonstration against simulated adapters.
 #include <cstdlib>
 #include <iostream>
 
 #include "tb/hca-sim/command_line.h"
 #include "tb/hca-sim/demo.h"
 #include "tb/hca-sim/session.h"
+#include "tb/hca-sim/workload_run.h"
 #include "tb/sim/rdma.h"
 
 namespace {
@@ -22,7 +23,7 @@ void report_faults(tb::Bench& bench) {
   }
 }
 
-int demonstrate(const tb::CommandLine& line) {
+int run_without_command(const tb::CommandLine& line) {
   if (!line.wire.empty()) throw std::invalid_argument("--wire needs a COMMAND, such as `sleep 60`");
   if (line.gdb_port) throw std::invalid_argument("--gdb needs a COMMAND, such as `bash`");
   int status = EXIT_SUCCESS;
@@ -30,8 +31,11 @@ int demonstrate(const tb::CommandLine& line) {
     std::cerr << "hca-sim: " << message << '\n';
     status = EXIT_FAILURE;
   };
-  tb::Bench bench(tb::demo_options(line));
-  tb::run_demo(bench, line);
+  std::optional<tb::WorkloadFile> file;
+  if (!line.workload.empty()) file = tb::read_workload(line.workload);
+  tb::Bench bench(file ? tb::workload_options(line, *file) : tb::demo_options(line));
+  file ? tb::run_workload(bench, *file) : tb::run_demo(bench, line);
+  bench.flush();
   report_faults(bench);
   return status;
 }
@@ -58,7 +62,7 @@ int main(int argc, char** argv) {
   try {
     const std::optional<tb::CommandLine> line = tb::parse_command_line(argc, argv);
     if (!line) return EXIT_SUCCESS;
-    return line->command.empty() ? demonstrate(*line) : run_command(*line);
+    return line->command.empty() ? run_without_command(*line) : run_command(*line);
   } catch (const std::invalid_argument& error) {
     std::cerr << "hca-sim: " << error.what() << "\nSee `hca-sim --help`.\n";
     return kExitUsage;

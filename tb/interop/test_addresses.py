@@ -33,7 +33,7 @@ def test_info_shows_what_was_set_even_after_a_reset() -> None:
 
 ERRORS = {
     "hca0": (2, "usage: hca set DEVICE KEY=VALUE"),
-    "hca0 colour=red": (2, "'colour=red' is none of"),
+    "hca0 colour=red": (2, "'colour=red' has no key that"),
     "hca0 ip=10.0.0": (2, "not '10.0.0'"),
     "hca0 ip=10.0.0.1/33": (2, "not '10.0.0.1/33'"),
     "hca0 ip=10.0.0.1/": (2, "not '10.0.0.1/'"),

@@ -94,14 +94,14 @@ def is_plain_transport(packet: bytes) -> bool:
     return protocol == 6 or (protocol == 17 and int.from_bytes(ports[2:4]) != 4789)
 
 
-def test_datagram_mode(tmp_path):
+def test_datagram_mode(tmp_path: Path) -> None:
     capture, messages = check_pair(tmp_path, [])
     assert max(map(len, messages)) == 2048
     found = verdicts(capture)
     assert found["bad"] == 1 and found["good"] >= 50
 
 
-def test_connected_mode(tmp_path):
+def test_connected_mode(tmp_path: Path) -> None:
     _, messages = check_pair(tmp_path, CONNECTED)
     assert max(map(len, messages)) == 65524
 
@@ -119,26 +119,26 @@ def check_gateway(tmp_path: Path, options: list[str]) -> tuple[int, int]:
     return at_host, deferred
 
 
-def test_the_gateway_finishes_deferred_checksums(tmp_path):
+def test_the_gateway_finishes_deferred_checksums(tmp_path: Path) -> None:
     at_host, deferred = check_gateway(tmp_path, ["--defer-checksums"])
     assert at_host == 0 and deferred >= 30
 
 
-def test_long_the_gateway_does_so_in_connected_mode(tmp_path):
+def test_long_the_gateway_does_so_in_connected_mode(tmp_path: Path) -> None:
     at_host, deferred = check_gateway(tmp_path, ["--defer-checksums", *CONNECTED])
     assert at_host == 0 and deferred >= 30
 
 
-def test_long_a_host_that_does_not_defer_sees_only_standard_ipoib(tmp_path):
+def test_long_a_host_that_does_not_defer_sees_only_standard_ipoib(tmp_path: Path) -> None:
     at_host, deferred = check_gateway(tmp_path, [])
     assert at_host >= 30 and deferred == 0
 
 
-def test_peers_of_unlike_modes_groups_and_a_restart(tmp_path):
+def test_peers_of_unlike_modes_groups_and_a_restart(tmp_path: Path) -> None:
     play(["unlike_peers"], "--link", "ib", "--profile", "soc")
 
 
-def test_long_ethernet_interfaces_carry_jumbo_frames(tmp_path):
+def test_long_ethernet_interfaces_carry_jumbo_frames(tmp_path: Path) -> None:
     capture = tmp_path / "wire.pcap"
     [made] = play(["ethernet"], "--vfs", "1", "--pcap", capture)
     found = verdicts(capture)
@@ -157,13 +157,13 @@ def test_long_ethernet_interfaces_carry_jumbo_frames(tmp_path):
         ("hca0 ib0", 1, "under the simulator"),
     ],
 )
-def test_a_wrong_call_names_its_cause(arguments, status, cause):
-    command = [BUILD / "bin/hca-ipoib", *arguments.split()]
+def test_a_wrong_call_names_its_cause(arguments: str, status: int, cause: str) -> None:
+    command = [str(BUILD / "bin/hca-ipoib"), *arguments.split()]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == status and cause in result.stderr
 
 
-def test_a_device_that_cannot_serve_says_why():
+def test_a_device_that_cannot_serve_says_why() -> None:
     script = """
         hca-ipoib hca9 a; hca-ipoib hca0 a; hca-ipoib hca0 a --mode connected
         hca-ipoib --gateway hca0=10.1.0.1/24 hca1=10.2.0.1/24"""

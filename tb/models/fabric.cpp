@@ -50,6 +50,10 @@ Fabric::Fabric(const FabricConfig& config)
           "the chance of a stall must be 0 or more, below 1");
   set_loss(config.loss);
   ports_.resize(config.nodes);
+  if (!infiniband() && config.queues.has_queues()) {
+    queues_.emplace(config.queues, cycles_per_byte_,
+                    static_cast<uint64_t>(config.delay_ns / config.cycle_ns), config.seed + 2);
+  }
   for (const FaultRule& rule : config.faults) {
     const auto absent = [&](std::optional<unsigned> port) {
       return port && *port != FaultRule::kWire && *port >= config.nodes;
@@ -84,6 +88,7 @@ bool Fabric::transmit(unsigned node, uint64_t cycle, const std::optional<Beat>& 
 }
 
 std::optional<Fabric::Beat> Fabric::receive(unsigned node, uint64_t cycle) {
+  dequeue(node, cycle);
   if (ports_[node].arriving.empty() || chance(config_.stall, stall_random_)) return std::nullopt;
   return deliver(node, cycle);
 }
@@ -124,8 +129,10 @@ void Fabric::carry_whole(unsigned port, uint64_t cycle, Frame frame, bool relaye
 
 void Fabric::advance(uint64_t cycle) {
   release(cycle);
+  if (queues_) queues_->advance(cycle);
   for (unsigned number = config_.nodes; number < ports_.size(); number++) {
     Port& port = ports_[number];
+    dequeue(number, cycle);
     while (const std::optional<Beat> beat = deliver(number, cycle)) {
       if (beat->last && !beat->bad) port.receiver(port.delivered->bytes);
     }
@@ -145,13 +152,13 @@ void Fabric::inject(unsigned port, Frame frame, bool bad_fcs) {
 std::optional<uint64_t> Fabric::next_event(unsigned port) const {
   const Port& state = ports_[port];
   if (state.sending) return 0;
-  if (state.arriving.empty()) return std::nullopt;
+  if (state.arriving.empty()) return queues_ ? queues_->next_departure(port) : std::nullopt;
   const std::vector<uint64_t>& due = state.arriving.front()->due;
   return due[std::min(state.next_beat, due.size() - 1)];
 }
 
 std::optional<uint64_t> Fabric::next_event() const {
-  std::optional<uint64_t> first;
+  std::optional<uint64_t> first = queues_ ? queues_->next_arrival() : std::nullopt;
   for (unsigned port = 0; port < ports_.size(); port++) {
     const std::optional<uint64_t> event = next_event(port);
     if (event && (!first || *event < *first)) first = event;
@@ -192,10 +199,15 @@ void Fabric::begin_frame(const TransitPtr& transit) {
     if (!is_link_packet || !chance(config_.flow_loss, loss_random_)) forward(transit);
     return;
   }
+  transit->is_control = !infiniband() && is_mac_control(transit->bytes);
+  if (transit->is_control) {
+    if (config_.queues.pfc) unobserved_.push_back(transit);
+    return;
+  }
   statistics_.frames++;
   unobserved_.push_back(transit);
   transit->lost = chance(config_.loss, loss_random_);
-  transit->held = transit->lost || trap_ || hook_ || !faults_.empty();
+  transit->held = transit->lost || trap_ || hook_ || !faults_.empty() || queues_;
   if (!transit->held) forward(transit);
 }
 
@@ -204,7 +216,11 @@ void Fabric::end_frame(Port& port) {
   port.transmit_free += framing_.gap * cycles_per_byte_;
   transit->complete = true;
   const Frame& frame = transit->bytes;
-  if (!infiniband()) {
+  if (transit->is_control) {
+    if (queues_ && config_.queues.pfc) {
+      queues_->expect(transit->due.back(), transit->from, {frame, transit->from});
+    }
+  } else if (!infiniband()) {
     port_of_address_[read_big_endian(&frame[kAddressBytes], kAddressBytes)] = transit->from;
   } else if (transit->from < config_.nodes && ib::is_packet(frame)) {
     port_of_address_[ib::slid_of(frame)] = transit->from;
@@ -285,10 +301,18 @@ void Fabric::forward(const TransitPtr& transit) {
   const std::optional<unsigned> destination = destination_of(transit->bytes);
   for (unsigned to = 0; to < ports_.size(); to++) {
     const bool absent = to < config_.nodes && (config_.absent >> to & 1) != 0;
-    if (to != transit->from && !absent && to == destination.value_or(to)) {
+    if (to == transit->from || absent || to != destination.value_or(to)) continue;
+    if (queues_) {
+      queues_->expect(transit->due.back(), to, {transit->bytes, transit->from, transit->bad});
+    } else {
       ports_[to].arriving.push_back(transit);
     }
   }
+}
+
+void Fabric::dequeue(unsigned to, uint64_t cycle) {
+  if (!queues_ || !ports_[to].arriving.empty()) return;
+  if (auto parcel = queues_->take(to, cycle)) inject(to, std::move(parcel->frame), parcel->bad);
 }
 
 void Fabric::notify_observers() {

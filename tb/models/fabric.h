@@ -1,9 +1,11 @@
-// A fabric: the MACs and the cables, and for Ethernet a learning switch with unlimited buffers.
+// A fabric: the MACs and the cables, and for Ethernet a learning switch.
 // InfiniBand's cables each lead to one other port, and its frames end with their VCRC. Link packets
 // take their time on the wire, but only `flow_loss` harms them and no observer sees them.
 //
 // It has no clock. Each call names the current cycle, which may jump forward but never back.
-// Forwarding is cut-through, so a frame that meets no other is late by just the wire's delay.
+// Forwarding is cut-through, so a frame that meets no other is late by just the wire's delay, and
+// buffers are unlimited. That changes with any feature of `queues`. MAC control frames go no
+// further than the switch, and observers see them only if it obeys them.
 #pragma once
 
 #include <cstdint>
@@ -16,6 +18,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "ethernet_switch.h"
 #include "faults.h"
 #include "frame.h"
 
@@ -37,6 +40,7 @@ struct FabricConfig {
   double stall = 0;       // Chance, below 1, that a MAC pauses in a cycle, each way.
   uint64_t seed = 1;
   std::vector<FaultRule> faults;
+  SwitchConfig queues;
 };
 
 class Fabric {
@@ -86,7 +90,7 @@ class Fabric {
   // Ends, as bad, any frame that a node has begun.
   void cut_short(unsigned node, uint64_t cycle);
 
-  // Call in every cycle that is not skipped, if there are software ports or fault rules.
+  // Call in every cycle that is not skipped, if there are software ports, fault rules or queues.
   void advance(uint64_t cycle);
 
   // Hands a frame straight to one port, as it is: no padding, loss, hook or rule applies.
@@ -117,6 +121,7 @@ class Fabric {
 
   [[nodiscard]] const FabricConfig& config() const { return config_; }
   [[nodiscard]] const Statistics& statistics() const { return statistics_; }
+  [[nodiscard]] const EthernetSwitch* queues() const { return queues_ ? &*queues_ : nullptr; }
 
  private:
   // A frame on its way. It grows while its head is already being delivered.
@@ -129,6 +134,7 @@ class Fabric {
     bool held = false;  // For the trap, the hook and the rules.
     bool lost = false;  // By chance, unless the trap takes it.
     bool relayed = false;
+    bool is_control = false;
     bool bad = false;
   };
   using TransitPtr = std::shared_ptr<Transit>;
@@ -165,6 +171,7 @@ class Fabric {
   void release(uint64_t cycle);
   [[nodiscard]] std::optional<unsigned> destination_of(const Frame& frame) const;
   void forward(const TransitPtr& transit);
+  void dequeue(unsigned to, uint64_t cycle);
   void notify_observers();
   std::optional<Beat> deliver(unsigned to, uint64_t cycle);
   [[nodiscard]] size_t beats_in(const Frame& frame) const;
@@ -182,6 +189,7 @@ class Fabric {
   Hook hook_;
   Trap trap_;
   Faults faults_;
+  std::optional<EthernetSwitch> queues_;
   std::list<Late> late_;
   std::mt19937_64 loss_random_, stall_random_;
   Statistics statistics_;

@@ -319,7 +319,7 @@ bool Bench::quiet() const {
 
 // The link models are passive and software may have given them work, so each is asked afresh.
 std::optional<uint64_t> Bench::next_cycle() {
-  uint64_t next = ethernet_.next_event().value_or(Adapter::kNever);
+  uint64_t next = std::min(ethernet_.next_event().value_or(Adapter::kNever), background_cycle_);
   if (subnet_) {
     next = std::min(
         {next, infiniband_.next_event().value_or(next), subnet_->next_event().value_or(next)});
@@ -361,6 +361,7 @@ void Bench::step(uint64_t end_cycle) {
   sc_core::sc_start(kernel_->time_until(end * options_.cycle_ns));
   cycle_ = end;
   check_ports();
+  if (background_) run_background();
 
   if (waits_.empty() && quiet()) fruitless_cycles_ = 0;
   if (acts && ++fruitless_cycles_ > options_.patience_cycles) {
@@ -368,6 +369,17 @@ void Bench::step(uint64_t end_cycle) {
     give_up(std::to_string(options_.patience_cycles) +
             " busy cycles brought the hosts nothing (patience.cycles)");
   }
+}
+
+void Bench::set_background(Background background) {
+  background_ = std::move(background);
+  background_cycle_ = Adapter::kNever;
+  if (background_) run_background();
+}
+
+void Bench::run_background() {
+  const std::optional<uint64_t> ns = background_();
+  background_cycle_ = ns ? *ns / options_.cycle_ns : Adapter::kNever;
 }
 
 void Bench::check_ports() {

@@ -108,6 +108,11 @@ class Bench {
                  uint64_t limit_ns = 60 * kSecond);
   void run_until_quiet();
 
+  // Software that runs after every step, and must not block. It gives the time at which it has to
+  // run even if nothing happens.
+  using Background = std::function<std::optional<uint64_t>()>;
+  void set_background(Background background);
+
   // Restarts a node's firmware by its PF's register, resets the link and enumerates again, with as
   // many of the options' VFs as it then has. Whatever was open on the node is void.
   void restart(unsigned node, uint32_t request);
@@ -130,6 +135,7 @@ class Bench {
   void boot();
   void open_trace();
   void check_ports();
+  void run_background();
 
   const Profile& profile_;
   BenchOptions options_;
@@ -138,6 +144,8 @@ class Bench {
   std::vector<std::unique_ptr<Node>> nodes_;
   std::unique_ptr<Kernel> kernel_;
   std::mt19937_64 random_;
+  Background background_;
+  uint64_t background_cycle_ = UINT64_MAX;
   uint64_t cycle_ = 0;
   uint64_t fruitless_cycles_ = 0;
   std::vector<std::string> waits_;  // What the calls in progress wait for, outermost first.

@@ -15,6 +15,16 @@ void for_each_key(Options& o, Visitor key) {
   key("wire.gigabits", o.gigabits, 0, 10000, "line rate; 0 for 100 per 512 bits of datapath");
   key("wire.delay_ns", o.wire.delay_ns, 0, 1e9, "from one port to another");
   key("wire.stall", o.wire.stall, 0, 0.99, "chance that a MAC pauses in a cycle");
+  auto& queues = o.wire.queues;
+  key("switch.buffer_bytes", queues.buffer_bytes, 0, 1e9,
+      "at each Ethernet output; 0 for no limit");
+  key("switch.ecn", queues.ecn, 0, 1, "whether it marks what leaves a long queue");
+  key("switch.ecn_least_bytes", queues.ecn_least_bytes, 0, 1e9, "it marks nothing up to here,");
+  key("switch.ecn_most_bytes", queues.ecn_most_bytes, 0, 1e9, "everything beyond here,");
+  key("switch.ecn_chance", queues.ecn_chance, 0, 1, "and up to this part in between");
+  key("switch.pfc", queues.pfc, 0, 1, "whether it sends and obeys pauses");
+  key("switch.pfc_bytes", queues.pfc_bytes, 1, 1e9, "of one input's data, before it pauses that");
+  key("switch.priority", queues.priority, 0, 7, "that pauses are for");
   key("ib.switch", o.subnet.always_switch, 0, 1, "whether even two nodes have a switch");
   key("ib.switch_blocks", o.subnet.switch_blocks, 128, 2048, "its buffer for each VL, of 64 bytes");
   key("ib.flow_loss", o.wire.flow_loss, 0, 0.99, "chance of losing each flow-control packet");
@@ -86,7 +96,7 @@ std::string BenchOptions::describe_keys() const {
   for_each_key(*this, [&](const char* name, auto value, double, double, const char* meaning) {
     std::ostringstream setting;
     setting << name << '=' << value;
-    text << "  " << std::left << std::setw(26) << setting.str() << meaning << '\n';
+    text << "  " << std::left << std::setw(31) << setting.str() << meaning << '\n';
   });
   return text.str();
 }

@@ -44,18 +44,11 @@ class Checksums : public TwoNodes {
     Message message;
     for (const size_t end : ends) {
       const size_t size = end - message.bytes.size();
-      size_t offset = below(from.size() - size - 2);
-      if (message.bytes.empty() && size != 0) offset = group_offset(offset, size);
+      const size_t offset = below(from.size() - size - 2);
       message.sges.push_back(from.part(offset, size));
       message.bytes.insert(message.bytes.end(), from.data() + offset, from.data() + offset + size);
     }
     return message;
-  }
-
-  // A raw frame must begin with a group address, to pass the switch and the filter.
-  [[nodiscard]] size_t group_offset(size_t offset, size_t size) const {
-    while ((from.data()[offset] & 1) == 0) offset = (offset + 1) % (from.size() - size);
-    return offset;
   }
 
   ChecksumPlace any_place(size_t length, size_t earliest = 0) {
@@ -107,13 +100,14 @@ class Checksums : public TwoNodes {
   }
 
   // Most have a checksum; the others must keep their order among them.
-  std::vector<Message> mixture(size_t count, size_t shortest, size_t longest) {
+  std::vector<Message> mixture(size_t count, size_t shortest, size_t longest,
+                               size_t most_pieces = HCA_MAX_SGES) {
     std::vector<Message> messages;
     while (messages.size() < count) {
       const size_t most = below(2) == 0 ? longest : std::min<size_t>(longest, 200);
       const size_t length = below(8) == 0 ? most : shortest + below(most - shortest + 1);
-      Message& message = messages.emplace_back(gather(length, 1 + below(2) * below(HCA_MAX_SGES)));
-      if (length >= 3 && below(5) != 0) message.place = any_place(length, 1);
+      Message& message = messages.emplace_back(gather(length, 1 + below(2) * below(most_pieces)));
+      if (length >= 3 && below(5) != 0) message.place = any_place(length);
     }
     return messages;
   }
@@ -127,10 +121,27 @@ class Checksums : public TwoNodes {
     }
     if (a.info().raw_frame_bytes == 0) return;
     Connection raw(a, b, options(HCA_SERVICE_RAW));
-    transfer(raw, mixture(count, 18, a.info().raw_frame_bytes));
+    transfer(raw, frames(count));
   }
 
-  Buffer from{a, kRoom, 7};
+  // They go to a group, to pass the switch and the filter, and a VF's must be from its own address.
+  std::vector<Message> frames(size_t count) {
+    Bytes start;
+    append_big_endian(start, 0x030000000001, 6);
+    append_big_endian(start, a.info().mac, 6);
+    append_big_endian(start, 0x88b5, 2);
+    std::copy(start.begin(), start.end(), header.data());
+    std::vector<Message> messages =
+        mixture(count, 4, a.info().raw_frame_bytes - start.size(), HCA_MAX_SGES - 1);
+    for (Message& message : messages) {
+      message.sges.insert(message.sges.begin(), header.all());
+      message.bytes.insert(message.bytes.begin(), start.begin(), start.end());
+      if (message.place) message.place = any_place(message.bytes.size(), start.size());
+    }
+    return messages;
+  }
+
+  Buffer from{a, kRoom, 7}, header{a, 14, 3};
 };
 
 TEST_F(Checksums, EqualASoftwareSumOnEveryService) { mix_all_services(24); }

@@ -72,7 +72,7 @@ class Raw : public TwoNodes {
   Frame frame_to(uint64_t mac, size_t size = kMinFrameBytes, uint16_t vlan = 0) {
     Frame frame;
     append_big_endian(frame, mac, 6);
-    append_big_endian(frame, kStranger + 1, 6);
+    append_big_endian(frame, a.info().mac, 6);
     if (vlan != 0) append_big_endian(frame, 0x81000000 | vlan, 4);
     append_big_endian(frame, kExperimental, 2);
     while (frame.size() < size) frame.push_back(bench.random()());
@@ -194,7 +194,7 @@ TEST_F(Raw, AQpThatOnlyReceivesMayChangeItsFilterUpToTheFunctionsLimit) {
   EXPECT_EQ(b.counter("rx_raw_frames"), qps.size());
 }
 
-TEST_F(Raw, AFunctionWithAVlanGetsOnlyItsFrames) {
+TEST_F(Raw, AFunctionWithAVlanGetsAndSendsOnlyItsFrames) {
   Function pf(bench, 1);
   hca_network network{};
   ASSERT_EQ(hca_query_network(pf.get(), 1, &network), HCA_STATUS_OK);
@@ -208,6 +208,59 @@ TEST_F(Raw, AFunctionWithAVlanGetsOnlyItsFrames) {
   EXPECT_EQ(in_vlan.take(), Frames{frames[1]});
   EXPECT_EQ(in_none.take(), frames);
   EXPECT_EQ(b.counter("rx_wrong_vlan"), 2u);
+
+  const Buffer buffer(b, 64);
+  for (const uint16_t vlan : {0, 6, 5}) {
+    Frame frame = frame_to(b.info().mac, buffer.size(), vlan);
+    std::copy_n(frame.begin(), 6, &frame[6]);
+    frame[0] |= 1;
+    std::copy(frame.begin(), frame.end(), buffer.data());
+    in_vlan.qp.send(buffer.all());
+    in_vlan.qp.send_cq().wait_ok();
+  }
+  EXPECT_EQ(b.counter("tx_spoofed"), 2u);
+  EXPECT_EQ(b.counter("tx_packets"), 1u);
+}
+
+TEST_F(Raw, AFrameGoesToASiblingOrTheWireOrBothAndAVfSendsOnlyAsItself) {
+  Function pf(bench, 0), sibling(bench, 0, 2);
+  const uint32_t filter = FILTER(UNICAST) | FILTER(BROADCAST);
+  Listener sender(a, filter), beside(sibling, filter), trusted(pf, 0),
+      far(b, filter | FILTER(ALL_GROUPS));
+  Frames on_wire;
+  bench.fabric().observe([&](unsigned, const Frame& frame, uint64_t) { on_wire.push_back(frame); });
+  const auto send = [&](Listener& from, const Frames& frames) {
+    for (const Frame& frame : frames) {
+      const Buffer buffer(&from == &trusted ? pf : a, frame.size());
+      std::copy(frame.begin(), frame.end(), buffer.data());
+      from.qp.send(buffer.all());
+      from.qp.send_cq().wait_ok();
+    }
+    bench.run_until_quiet();
+  };
+
+  const Frames frames = {frame_to(sibling.info().mac), frame_to(kBroadcast),
+                         frame_to(b.info().mac)};
+  send(sender, frames);
+  EXPECT_EQ(beside.take(), Frames(&frames[0], &frames[2]));
+  EXPECT_EQ(far.take(), (Frames{frames[1], frames[2]}));
+  EXPECT_EQ(std::exchange(on_wire, {}), (Frames{frames[1], frames[2]}));
+  EXPECT_EQ(sender.take(), Frames{});
+
+  Frames forged = frames;
+  for (Frame& frame : forged) frame[11] ^= 1;
+  roce::Packet packet;
+  packet.source_mac = a.info().mac;
+  packet.destination_mac = b.info().mac;
+  Frame pause = make_pause(3, 0xffff);
+  std::copy(&frames[0][6], &frames[0][12], &pause[6]);
+  send(sender, {forged[0], forged[1], forged[2], roce::build(packet), pause});
+  EXPECT_EQ(a.counter("tx_spoofed"), 5U);
+  EXPECT_EQ(beside.take(), Frames{});
+  EXPECT_EQ(on_wire, Frames{});
+
+  send(trusted, {forged[2]});
+  EXPECT_EQ(far.take(), Frames{forged[2]});
 }
 
 TEST_F(Raw, FirmwareAnswersArpUnlessAHostStackDoes) {

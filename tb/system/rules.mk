@@ -8,6 +8,10 @@ SYSTEM_PROFILES_checksum     := card soc
 SYSTEM_PROFILES_raw          := card soc
 SYSTEM_PROFILES_fast_key     := card soc
 SYSTEM_PROFILES_shared_queue := card soc
+SYSTEM_PROFILES_congestion   := card soc
+SYSTEM_PROFILES_sharing      := card soc
+SYSTEM_PROFILES_switch       := card soc
+SYSTEM_PROFILES_isolation    := card small soc
 SYSTEM_PROFILES_endurance    := card
 SYSTEM_PROFILES_infiniband   := card-ib soc-ib
 
@@ -16,8 +20,10 @@ SYSTEM_QUICK_address      := card
 SYSTEM_QUICK_atomic       := card
 SYSTEM_QUICK_checksum     := card
 SYSTEM_QUICK_config       := small
+SYSTEM_QUICK_congestion   := card
 SYSTEM_QUICK_fast_key     := card
 SYSTEM_QUICK_infiniband   := card-ib
+SYSTEM_QUICK_isolation    := card
 SYSTEM_QUICK_moderation   := small
 SYSTEM_QUICK_protection   := edge
 SYSTEM_QUICK_queue        := soc
@@ -26,14 +32,17 @@ SYSTEM_QUICK_raw          := soc
 SYSTEM_QUICK_recovery     := small
 SYSTEM_QUICK_reset        := edge small
 SYSTEM_QUICK_shared_queue := card
+SYSTEM_QUICK_sharing      := card
 SYSTEM_QUICK_state        := small
+SYSTEM_QUICK_switch       := card card-ib
 SYSTEM_QUICK_traffic      := edge
 SYSTEM_QUICK_unreliable   := small
 SYSTEM_QUICK_wire         := card
 
 # The transport's tests run on InfiniBand too.
-$(foreach t,atomic checksum fast_key protection queue random recovery reset shared_queue state \
-  traffic unreliable wire,$(eval SYSTEM_PROFILES_$t := $(or $(SYSTEM_PROFILES_$t),$(PROFILES)) card-ib))
+$(foreach t,atomic checksum fast_key isolation protection queue random recovery reset \
+  shared_queue state switch traffic unreliable wire,\
+  $(eval SYSTEM_PROFILES_$t := $(or $(SYSTEM_PROFILES_$t),$(PROFILES)) card-ib))
 
 # Addresses do not depend on the attachment.
 SYSTEM_PROFILES_address := $(PCIE_PROFILES)

@@ -6,11 +6,13 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <utility>
 
 #include "tb/models/pcap_file.h"
+#include "tb/models/roce_frame.h"
 #include "tb/models/wire_socket.h"
 
 namespace tb {
@@ -105,6 +107,52 @@ TEST(Fabric, CarriesFiftyBytesACycleCountingPaddingPreambleFcsAndGap) {
     EXPECT_TRUE(network.nodes[1].received == std::vector<Frame>(1000, padded));
     EXPECT_NEAR(network.nodes[1].last_arrival, 1000 * (padded.size() + 24) / 50.0 + 25, 2) << size;
   }
+}
+
+// Nodes 1 and 2 each send node 0 a hundred RoCE frames of 4 KiB, whatever pauses they get.
+Network flood(const SwitchConfig& queues) {
+  FabricConfig config = with_nodes(3);
+  config.queues = queues;
+  Network network(config);
+  network.nodes[0].sending = {frame(kBroadcast, 0, 60)};
+  network.run();
+  roce::Packet packet;
+  packet.destination_mac = address_of(0);
+  packet.traffic_class = 2;
+  packet.payload.resize(4096);
+  for (const unsigned node : {1, 2}) {
+    packet.source_mac = address_of(node);
+    network.nodes[node].received.clear();
+    network.nodes[node].sending.assign(100, roce::build(packet));
+  }
+  network.run();
+  return network;
+}
+
+TEST(SwitchQueues, AFullBufferDropsAndALongQueueMarks) {
+  SwitchConfig queues;
+  queues.buffer_bytes = 100'000;
+  queues.ecn = true;
+  queues.ecn_least_bytes = queues.ecn_most_bytes = 50'000;
+  const Network network = flood(queues);
+  const std::vector<Frame>& received = network.nodes[0].received;
+  const EthernetSwitch::Statistics port = network.fabric.queues()->statistics(0);
+  EXPECT_NEAR(received.size(), 100 + std::floor(100e3 / 4154), 1);
+  EXPECT_EQ(port.dropped, 200 - received.size());
+  // As the queue grows and as it shrinks, a frame leaves each count behind that is not too long.
+  EXPECT_NEAR(port.marked, received.size() - 2 * std::ceil(50e3 / 4154), 1);
+  EXPECT_EQ(port.marked, std::count_if(received.begin(), received.end(), [](const Frame& each) {
+              return roce::intact(each) && roce::parse(each)->traffic_class == 3;
+            }));
+}
+
+TEST(SwitchQueues, AnInputIsPausedUntilItsFramesHaveLeft) {
+  SwitchConfig queues;
+  queues.pfc = true;
+  const Network network = flood(queues);
+  EXPECT_EQ(network.nodes[0].received.size(), 200U);
+  EXPECT_EQ(network.nodes[1].received,
+            (std::vector{make_pause(queues.priority, 0xffff), make_pause(queues.priority, 0)}));
 }
 
 TEST(Fabric, SharesAReceiversWireAmongItsSenders) {

@@ -130,8 +130,9 @@ TEST_F(Commands, ConnectedQpHasItsAttributesInContextAndPath) {
       (Values{3, 0, 1, 9, 8, 3}));
   EXPECT_EQ((Values{c.ack_timeout, c.retry_count, c.rnr_retry, c.rnr_timer}),
             (Values{14, 6, 7, 12}));
+  const uint64_t ecn_capable = PROFILE_HAS_CONGESTION_CONTROL != 0 ? 2 : 0;
   EXPECT_EQ((Values{p.local_qpn, p.peer, a.loopback, a.traffic_class, a.hop_limit, p.pkey}),
-            (Values{hca_qp_number(qp), 0xabcdef, 1, 0x68, 64, 0xffff}));
+            (Values{hca_qp_number(qp), 0xabcdef, 1, 0x68 | ecn_capable, 64, 0xffff}));
   EXPECT_EQ((Values{a.local_ipv4, a.local_mac, a.remote_ipv4, a.remote_mac}),
             (Values{McuBench::kPfIp + 3, McuBench::kPfMac + 3, McuBench::kPfIp, McuBench::kPfMac}));
 }

@@ -1,5 +1,5 @@
-NET_MODELS := $(addprefix tb/models/,fabric.cpp fault_rule.cpp faults.cpp numbers.cpp \
-                                    pcap_file.cpp roce_frame.cpp)
+NET_MODELS := $(addprefix tb/models/,ethernet_switch.cpp fabric.cpp fault_rule.cpp faults.cpp \
+                                    numbers.cpp pcap_file.cpp roce_frame.cpp)
 
 # Only on a narrow datapath do the optional headers span many beats.
 NET_NARROW := small+GroupMembers.16+HasAtomics.1+HasFastKeys.1+HasIpv6.1+HasVlan.1

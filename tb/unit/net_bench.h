@@ -75,6 +75,7 @@ class NetBench {
   // Runs until nothing has moved for a while. Returns the cycles up to the last movement.
   uint64_t settle();
   void tick();
+  void set_time(uint32_t ticks) { dut_->now_i = ticks; }  // Of 1,024 ns. It otherwise stands still.
 
   [[nodiscard]] uint64_t count(hca_net_counter counter) const { return counters_[counter]; }
   [[nodiscard]] bool busy() const { return dut_->busy_o != 0; }

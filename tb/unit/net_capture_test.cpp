@@ -88,7 +88,7 @@ TEST_F(NetCaptures, AcceptsTheIcrcOfRealAdapters) {
     packets += replay(std::string("roce/") + name);
   }
   EXPECT_EQ(bench.delivered, expected);
-  EXPECT_EQ(bench.count(HCA_NET_COUNTER_RX_OTHER_SERVICE), packets - expected.size());
+  EXPECT_EQ(bench.count(kCnpCounter), packets - expected.size());
 }
 
 TEST_F(NetCaptures, RejectsEveryPacketThatWasAlteredAfterSending) {

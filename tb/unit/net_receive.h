@@ -7,6 +7,10 @@
 
 namespace tb {
 
+constexpr hca_net_counter kCnpCounter = PROFILE_HAS_CONGESTION_CONTROL != 0
+                                            ? HCA_NET_COUNTER_RX_CNPS
+                                            : HCA_NET_COUNTER_RX_OTHER_SERVICE;
+
 class NetReceive : public testing::Test {
  protected:
   static constexpr unsigned kQp = PROFILE_NUM_QPS - 1;

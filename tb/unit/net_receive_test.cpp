@@ -83,9 +83,10 @@ TEST_F(NetReceive, CountsEachOtherReasonForADrop) {
   expect_dropped(edited(packet(), 12, 0x88), HCA_NET_COUNTER_RX_OTHER_PROTOCOL);
   expect_dropped(edited(packet(), kIpOffset + 9, 6), HCA_NET_COUNTER_RX_OTHER_PROTOCOL);
   expect_dropped(edited(packet(), kUdpOffset + 3, 0), HCA_NET_COUNTER_RX_OTHER_PROTOCOL);
-  for (const uint8_t opcode : {0x44, 0x80, 0x81, 0xa4, 0xff}) {
+  for (const uint8_t opcode : {0x44, 0x80, 0xa4, 0xff}) {
     expect_dropped(roce::build(packet(opcode)), HCA_NET_COUNTER_RX_OTHER_SERVICE);
   }
+  expect_dropped(roce::build(packet(0x81)), kCnpCounter);
 }
 
 TEST_F(NetReceive, PassesUnknownRcOpcodesUpWithTheirPayload) {

@@ -68,8 +68,8 @@ module pcie_dut
     .now_i(tick_t'(time_i >> TickShift)),
     .dma_read_i({fn_t'(read_fn_i), read_address_i, beats_t'(read_beats_i), read_id_i[14:0]}),
     .dma_data_o({data_id_o, data_error_o}),
-    .dma_write_i({fn_t'(write_fn_i), write_address_i, bytes_t'(write_bytes_i), write_writer_i,
-                  write_last_i}),
+    .dma_write_i({fn_t'(write_fn_i), write_address_i, page_bytes_t'(write_bytes_i),
+                  write_writer_i, write_last_i}),
     .interrupt_i({fn_t'(interrupt_fn_i), interrupt_number_i[5:0]}),
     .product_i(FullProduct),
     .*

@@ -31,7 +31,10 @@ package profile_pkg;
   localparam int unsigned HasChecksums = 1;
   // Raw Ethernet queues, by their longest frame: 1,518 to 12,288. They need HasIpv6 and HasVlan.
   localparam int unsigned RawFrameBytes = 9216;
-  localparam int unsigned DataVls = 4;  // InfiniBand, with 2, 4 or 8. It needs HasIpv6.
+  // Weights, rate caps and the embedded switch. They need DataBytes 64 and TxBufferBytes 65536.
+  localparam int unsigned HasSharing = 1;
+  localparam int unsigned HasCongestionControl = 1;  // ECN, DCQCN and PFC. It needs HasSharing.
+  localparam int unsigned DataVls = 4;  // InfiniBand, 2, 4 or 8. It needs HasIpv6, HasSharing.
 
   localparam int unsigned SendSlots = 64;  // QPs with WQEs on chip at one time.
   localparam int unsigned SlotBlocks = 64;  // 64-byte WQE blocks in each slot.
@@ -42,7 +45,7 @@ package profile_pkg;
   localparam int unsigned TlbLines = 1024;  // Of eight pages, each way.
 
   localparam int unsigned TxFetchBytes = 16384;  // Payload being read from the host.
-  localparam int unsigned TxBufferBytes = 16384;  // Whole frames waiting for the link.
+  localparam int unsigned TxBufferBytes = 65536;  // Whole frames waiting for each destination.
   localparam int unsigned RxBufferBytes = 65536;  // Checked frames waiting for the host.
   localparam int unsigned RxPackets = 256;  // Their descriptors: a power of two.
   localparam int unsigned FirmwareBytes = 3670016;

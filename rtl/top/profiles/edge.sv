@@ -25,6 +25,8 @@ package profile_pkg;
   localparam int unsigned HasVlan = 0;
   localparam int unsigned HasChecksums = 0;
   localparam int unsigned RawFrameBytes = 0;
+  localparam int unsigned HasSharing = 0;
+  localparam int unsigned HasCongestionControl = 0;
   localparam int unsigned DataVls = 0;
 
   localparam int unsigned SendSlots = 2;

@@ -25,6 +25,8 @@ package profile_pkg;
   localparam int unsigned HasVlan = 1;
   localparam int unsigned HasChecksums = 1;
   localparam int unsigned RawFrameBytes = 9216;
+  localparam int unsigned HasSharing = 1;
+  localparam int unsigned HasCongestionControl = 1;
   localparam int unsigned DataVls = 4;
 
   localparam int unsigned SendSlots = 64;
@@ -35,7 +37,7 @@ package profile_pkg;
   localparam int unsigned TlbLines = 256;
 
   localparam int unsigned TxFetchBytes = 16384;
-  localparam int unsigned TxBufferBytes = 16384;
+  localparam int unsigned TxBufferBytes = 65536;
   localparam int unsigned RxBufferBytes = 65536;
   localparam int unsigned RxPackets = 256;
   localparam int unsigned FirmwareBytes = 393216;
