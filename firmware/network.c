@@ -10,6 +10,20 @@
 
 enum { MAX_VLAN = 4094, IPV4_BITS = 32, IPV6_BITS = 128 };
 
+// Firmware only holds this for the on-chip host.
+static struct {
+    uint32_t ipv4;
+    uint16_t port;
+} server;
+
+static void note_server(uint32_t function, const struct hca_network *network)
+{
+    if (PROFILE_HAS_AXI && function == FUNCTION_PF) {
+        server.ipv4 = network->server;
+        server.port = network->server_port;
+    }
+}
+
 static enum hca_status check_function(const struct call *call)
 {
     if (call->client.function->number != FUNCTION_PF)
@@ -22,14 +36,18 @@ enum hca_status network_query(const struct call *call)
     enum hca_status status = call->handle ? check_function(call) : HCA_STATUS_OK;
     if (status)
         return status;
-    const struct addresses *own =
-        address_get(call->handle ? call->handle : call->client.function->number);
+    const uint32_t number = call->handle ? call->handle : call->client.function->number;
+    const struct addresses *own = address_get(number);
     struct hca_network *network = &call->reply->network;
     network->mac = mac_from_net(own->mac);
     network->vlan = own->vlan;
     network->ipv4 = ip_last(own->subnets->address);
     network->ipv4_gateway = ip_last(own->subnets->gateway);
     network->ipv4_prefix = own->subnets->prefix;
+    if (PROFILE_HAS_AXI && number == FUNCTION_PF) {
+        network->server = server.ipv4;
+        network->server_port = server.port;
+    }
     if (PROFILE_HAS_IPV6) {
         const struct subnet *subnet = &own->subnets[PROFILE_HAS_IPV6];
         ip_write(network->ipv6, subnet->address);
@@ -139,6 +157,7 @@ enum hca_status network_set(const struct call *call)
         return status;
 
     address_set(number, &next);
+    note_server(number, network);
     share_start();
     if (moved && !port_is_infiniband()) {
         neighbour_doubt_all();
@@ -154,8 +173,10 @@ void network_restore(void)
     if (!kept_read(&network))
         return;
     bool usable = check(FUNCTION_PF, &network, &next) == HCA_STATUS_OK;
-    if (usable)
+    if (usable) {
         address_set(FUNCTION_PF, &next);
+        note_server(FUNCTION_PF, &network);
+    }
     log_start("kept addresses: ");
     log_end(usable ? "in use" : "refused");
 }

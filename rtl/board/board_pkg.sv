@@ -16,6 +16,19 @@ package board_pkg;
     logic [31:0] data;
   } bus_access_t;
 
+  // What a detector's records are: a `stream_kind`.
+  typedef struct packed {
+    regs_pkg::record_format_e format;
+    logic [7:0]               beats;  // Of 64 bits, from 1.
+  } record_kind_t;
+
+  typedef logic [$clog2(regs_pkg::BoardRingBytes / 8)-1:0] ring_row_t;
+
+  typedef struct packed {
+    ring_row_t   row;
+    logic [63:0] data;
+  } ring_write_t;
+
   // The carry out of a 16-bit phase that grows by this each cycle marks a bit of the UART.
   function automatic logic [15:0] baud_step();
     return 16'(64'(regs_pkg::SerialBaud) * 64'(CycleNs) * 65536 / 1_000_000_000);

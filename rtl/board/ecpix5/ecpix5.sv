@@ -57,10 +57,23 @@ module ecpix5
     .mdio_o(mdio_out), .mdio_drive_o(mdio_drive), .mdio_i(mdio_in)
   );
 
+  // The detector has a clock of its own. This one borrows the MAC's 125 MHz.
+  record_kind_t record_kind;
+  logic [63:0] tdata;
+  logic aresetn, tlast, tvalid, tready;
+
+  detector u_detector (
+    .aclk_i(tx_clk), .aresetn_i(aresetn), .kind_o(record_kind),
+    .tdata_o(tdata), .tlast_o(tlast), .tvalid_o(tvalid), .tready_i(tready)
+  );
+
   board_core u_core (
     .clk_i(clk), .rst_i(rst), .time_i(time_ns), .entropy_i(entropy), .link_up_i(link_up),
     .uart_i, .uart_o, .led_o(led[5:3]), .flash_o(flash), .flash_data_i(flash_data),
     .rx_i(rx), .rx_valid_i(rx_valid), .rx_crowded_o(rx_crowded),
-    .tx_o(tx), .tx_valid_o(tx_valid), .tx_ready_i(tx_ready)
+    .tx_o(tx), .tx_valid_o(tx_valid), .tx_ready_i(tx_ready),
+    .s_axis_aclk_i(tx_clk), .s_axis_aresetn_o(aresetn), .s_axis_kind_i(record_kind),
+    .s_axis_tdata_i(tdata), .s_axis_tlast_i(tlast), .s_axis_tvalid_i(tvalid),
+    .s_axis_tready_o(tready)
   );
 endmodule

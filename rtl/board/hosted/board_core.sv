@@ -1,5 +1,5 @@
-// What a board holds with an AXI profile: the adapter, a CPU and RAM as its host, and the serial
-// port as one more manager of the host's bus. board.rdl gives the memory map.
+// What a board holds with an AXI profile: the adapter, a CPU and RAM as its host, the serial
+// port as one more manager of the host's bus, and a detector's input. board.rdl gives the memory map.
 module board_core
   import board_pkg::*, mac_pkg::*, axi_pkg::*, mcu_pkg::flash_pins_t;
 (
@@ -18,13 +18,22 @@ module board_core
   output logic        rx_crowded_o,
   output mac_beat_t   tx_o,
   output logic        tx_valid_o,
-  input  logic        tx_ready_i
+  input  logic        tx_ready_i,
+
+  // The detector's records. stream_ring.sv has the contract.
+  input  logic         s_axis_aclk_i,
+  output logic         s_axis_aresetn_o,
+  input  record_kind_t s_axis_kind_i,
+  input  logic [63:0]  s_axis_tdata_i,
+  input  logic         s_axis_tlast_i,
+  input  logic         s_axis_tvalid_i,
+  output logic         s_axis_tready_o
 );
   // The bus and its three managers.
   bus_access_t fetch, load_store, serial, access;
   logic fetch_valid, load_store_valid, serial_valid, fetch_done, load_store_done, serial_done;
   logic from_serial, ram_valid, ram_done, registers_valid, adapter_valid, adapter_done, running;
-  logic [31:0] read_data, ram_data, registers_data, adapter_data;
+  logic [31:0] read_data, ram_data, registers_data, stream_data, adapter_data;
   logic [InterruptLines-1:0] interrupts;
 
   host_cpu u_cpu (
@@ -45,7 +54,7 @@ module board_core
     .done_o({fetch_done, load_store_done, serial_done}), .data_o(read_data),
     .access_o(access), .from_first_o(from_serial),
     .ram_valid_o(ram_valid), .ram_done_i(ram_done), .ram_data_i(ram_data),
-    .registers_valid_o(registers_valid), .registers_data_i(registers_data),
+    .registers_valid_o(registers_valid), .registers_data_i(registers_data | stream_data),
     .adapter_valid_o(adapter_valid), .adapter_done_i(adapter_done), .adapter_data_i(adapter_data)
   );
 
@@ -58,11 +67,22 @@ module board_core
   logic dma_switches, lite_awvalid, lite_awready, lite_wvalid, lite_wready, lite_bvalid;
   logic lite_arvalid, lite_arready, lite_rvalid;
   logic [31:0] dma_state;
+  ring_write_t ring_write;
+  logic ring_valid, ring_ready;
+
+  stream_ring u_stream (
+    .aclk_i(s_axis_aclk_i), .aresetn_o(s_axis_aresetn_o), .kind_i(s_axis_kind_i),
+    .tdata_i(s_axis_tdata_i), .tlast_i(s_axis_tlast_i), .tvalid_i(s_axis_tvalid_i),
+    .tready_o(s_axis_tready_o),
+    .clk_i, .rst_i, .access_i(access), .access_valid_i(registers_valid), .access_data_o(stream_data),
+    .write_o(ring_write), .write_valid_o(ring_valid), .write_ready_i(ring_ready)
+  );
 
   host_memory u_memory (
     .clk_i, .rst_i,
     .access_i(access), .access_valid_i(ram_valid), .access_done_o(ram_done),
     .access_data_o(ram_data), .state_o(dma_state), .state_valid_o(dma_switches),
+    .ring_i(ring_write), .ring_valid_i(ring_valid), .ring_ready_o(ring_ready),
     .awid_i(awid), .awaddr_i(awaddr), .awvalid_i(awvalid), .awready_o(awready),
     .wdata_i(wdata), .wstrb_i(wstrb), .wlast_i(wlast), .wvalid_i(wvalid), .wready_o(wready),
     .bid_o(bid), .bresp_o(bresp), .bvalid_o(bvalid), .bready_i(bready),

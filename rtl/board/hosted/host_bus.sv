@@ -37,7 +37,7 @@ module host_bus
             : adapter_valid_o ? adapter_data_i : '0;
     if (owner_q == '0 && asking != '0) begin
       {owner_q, access_o} <= {chosen, request};
-      ram_valid_o <= address < BoardRamBytes;
+      ram_valid_o <= address < BoardRamBytes + BoardRingBytes;
       registers_valid_o <= address >> 12 == BoardRegisters >> 12;
       adapter_valid_o <= address >> 22 == BoardAdapter >> 22;
     end else if (ends) begin

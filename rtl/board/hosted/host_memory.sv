@@ -1,8 +1,8 @@
-// The host's RAM, shared by its bus and by the adapter's DMA. The AXI side takes what hca_axi
-// sends: INCR bursts of whole 64-bit beats within a page, with RREADY always high. It moves a beat
-// a cycle each way, but for the cycles that the bus takes. A burst outside RAM gets DECERR, except
-// a write in the page of board_host, whose word leaves on state_o. No output depends
-// combinationally on an AXI input.
+// The host's RAM, shared by its bus, the detector's ring at its end and the adapter's DMA, in that
+// order of priority. The AXI side takes what hca_axi sends: INCR bursts of whole 64-bit beats
+// within a page, with RREADY always high. It moves a beat a cycle each way, but for the cycles that
+// the others take. A burst outside RAM gets DECERR, except a write in the page of board_host, whose
+// word leaves on state_o. No output depends combinationally on an AXI input.
 module host_memory
   import board_pkg::*, axi_pkg::*, regs_pkg::*;
 (
@@ -14,6 +14,9 @@ module host_memory
   output logic [31:0] access_data_o,
   output logic [31:0] state_o,
   output logic        state_valid_o,
+  input  ring_write_t ring_i,
+  input  logic        ring_valid_i,
+  output logic        ring_ready_o,
 
   input  axi_id_t     awid_i,
   input  logic [63:0] awaddr_i,
@@ -39,11 +42,11 @@ module host_memory
   output logic        rlast_o,
   output logic        rvalid_o
 );
-  localparam int unsigned Rows = BoardRamBytes / 8;
+  localparam int unsigned Bytes = BoardRamBytes + BoardRingBytes, Rows = Bytes / 8;
   typedef logic [$clog2(Rows)-1:0] row_t;
 
   function automatic logic in_ram(logic [63:0] address);
-    return address >> 12 < 64'(BoardRamBytes) >> 12;
+    return address >> 12 < 64'(Bytes) >> 12;
   endfunction
 
   // The burst under way in each direction, and the write that reaches the RAM in this cycle.
@@ -68,7 +71,8 @@ module host_memory
   assign arready_o = !reading_q;
   assign rdata_o = row_data;
   assign awready_o = !writing_q && !bvalid_o;
-  assign wready_o = writing_q && !stores;
+  assign ring_ready_o = !stores;
+  assign wready_o = writing_q && !stores && !ring_valid_i;
   assign bresp_o = write_hits_q || write_switches_q ? ResponseOkay : ResponseNobody;
   assign state_o = store_data_q[31:0];
 
@@ -93,10 +97,11 @@ module host_memory
       {writing_q, bvalid_o, write_row_q} <= {!wlast_i, wlast_i, write_row_q + 1'b1};
     end
 
-    store_row_q <= stores ? access_row : write_row_q;
-    store_data_q <= stores ? {2{access_i.data}} : wdata_i;
+    store_row_q <= stores ? access_row
+                 : ring_valid_i ? row_t'(BoardRamBytes / 8) + row_t'(ring_i.row) : write_row_q;
+    store_data_q <= stores ? {2{access_i.data}} : ring_valid_i ? ring_i.data : wdata_i;
     store_lanes_q <= stores ? 8'(access_i.lanes) << {access_i.address[2], 2'd0}
-                   : beat_written && write_hits_q ? wstrb_i : '0;
+                   : ring_valid_i ? '1 : beat_written && write_hits_q ? wstrb_i : '0;
     state_valid_o <= beat_written && write_switches_q && write_row_q == '0 && wstrb_i[3:0] == '1;
 
     if (rst_i) {reading_q, rvalid_o, writing_q, bvalid_o, state_valid_o} <= '0;

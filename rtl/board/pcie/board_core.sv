@@ -18,8 +18,21 @@ module board_core
   output logic        rx_crowded_o,
   output mac_beat_t   tx_o,
   output logic        tx_valid_o,
-  input  logic        tx_ready_i
+  input  logic        tx_ready_i,
+
+  // With no host to send its records, the detector stays in reset.
+  input  logic         s_axis_aclk_i,
+  output logic         s_axis_aresetn_o,
+  input  record_kind_t s_axis_kind_i,
+  input  logic [63:0]  s_axis_tdata_i,
+  input  logic         s_axis_tlast_i,
+  input  logic         s_axis_tvalid_i,
+  output logic         s_axis_tready_o
 );
+  wire unused_stream =
+      ^{s_axis_aclk_i, s_axis_kind_i, s_axis_tdata_i, s_axis_tlast_i, s_axis_tvalid_i};
+  assign {s_axis_aresetn_o, s_axis_tready_o} = '0;
+
   // A read of 4 KiB alone takes 14 ms on the serial port, and USB adds more.
   localparam int unsigned ReadTimeoutTicks = 1 << 20;
 
