@@ -348,6 +348,25 @@ enum hca_status hca_post_recv(struct hca_qp *qp, const struct hca_recv_request *
 enum hca_status hca_post_srq_recv(struct hca_srq *srq, const struct hca_recv_request *requests,
                                   size_t count, size_t *posted);
 
+// A short way for a slow processor: a request is checked and built once, and then posted many
+// times. In between, the caller may change its addresses, immediate and lengths, if no SGE becomes
+// empty and they add up to `header.length`.
+struct hca_prepared {
+    struct hca_send_wqe header;
+    struct hca_sge sges[2];
+};
+
+// For a QP in RTS. HCA_STATUS_TOO_LONG if the request takes more room than that.
+enum hca_status hca_prepare_send(const struct hca_qp *qp, const struct hca_send_request *request,
+                                 struct hca_prepared *prepared);
+enum hca_status hca_post_prepared(struct hca_qp *qp, const struct hca_prepared *prepared,
+                                  uint64_t id);
+
+// Takes the next completion of the QP's send CQ, and gives its `id`, only if it is the success of
+// one of the QP's sends. Any other is left for hca_poll_cq.
+enum hca_next { HCA_NEXT_NONE, HCA_NEXT_SENT, HCA_NEXT_OTHER };
+enum hca_next hca_poll_sent(struct hca_qp *qp, uint64_t *id);
+
 #ifdef __cplusplus
 }
 #endif

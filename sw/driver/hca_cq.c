@@ -221,13 +221,25 @@ static bool complete_shared(struct hca_qp *qp, const struct hca_cqe *entry,
     return place != NULL;
 }
 
+static bool is_outstanding(const struct hca_work_queue *queue, uint16_t slot)
+{
+    return (uint16_t)(slot - queue->tail) < (uint16_t)(queue->head - queue->tail);
+}
+
+// With all that were posted before it.
+static const struct hca_posted *retire(struct hca_work_queue *queue, uint16_t slot)
+{
+    const struct hca_posted *request = &queue->posted[slot & queue->slot_mask];
+    queue->tail = slot + request->slots;
+    queue->tail_sequence = request->sequence + 1;
+    return request;
+}
+
 // Completes the request that an entry stands for next. False if there is none.
 static bool complete(struct hca_qp *qp, struct hca_work_queue *queue, const struct hca_cqe *entry,
                      struct hca_completion *completion)
 {
-    bool outstanding =
-        (uint16_t)(entry->index - queue->tail) < (uint16_t)(queue->head - queue->tail);
-    bool named = outstanding && !queue->failed;
+    bool named = is_outstanding(queue, entry->index) && !queue->failed;
     if (entry->status != HCA_CQE_STATUS_OK && !entry->alone) {
         if (!queue->failed && entry->index == queue->head) { // All that was posted succeeded.
             queue->tail = queue->head;
@@ -238,10 +250,7 @@ static bool complete(struct hca_qp *qp, struct hca_work_queue *queue, const stru
     if (!named && (!queue->failed || queue->tail == queue->head))
         return false;
 
-    uint16_t slot = named ? entry->index : queue->tail;
-    const struct hca_posted *request = &queue->posted[slot & queue->slot_mask];
-    queue->tail = slot + request->slots;
-    queue->tail_sequence = request->sequence + 1;
+    const struct hca_posted *request = retire(queue, named ? entry->index : queue->tail);
     *completion = describe(qp, entry, request->id);
     completion->op = request->op;
     if (!named)
@@ -268,4 +277,18 @@ size_t hca_poll_cq(struct hca_cq *cq, struct hca_completion *completions, size_t
         hca_cq_consume(cq);
     }
     return count;
+}
+
+enum hca_next hca_poll_sent(struct hca_qp *qp, uint64_t *id)
+{
+    struct hca_work_queue *queue = &qp->send;
+    const struct hca_cqe *entry = hca_cq_entry(queue->cq, queue->cq->consumed);
+    if (!entry)
+        return HCA_NEXT_NONE;
+    if (entry->queue != qp->object.index || entry->kind != HCA_CQE_KIND_SEND ||
+        entry->status != HCA_CQE_STATUS_OK || queue->failed || !is_outstanding(queue, entry->index))
+        return HCA_NEXT_OTHER;
+    *id = retire(queue, entry->index)->id;
+    hca_cq_consume(queue->cq);
+    return HCA_NEXT_SENT;
 }

@@ -227,6 +227,43 @@ enum hca_status hca_post_send(struct hca_qp *qp, const struct hca_send_request *
     return status;
 }
 
+enum hca_status hca_prepare_send(const struct hca_qp *qp, const struct hca_send_request *request,
+                                 struct hca_prepared *prepared)
+{
+    uint32_t length = 0;
+    struct wqe wqe;
+    enum hca_status status = check_send(qp, request, &length);
+    if (status)
+        return status;
+    build(qp, request, length, &wqe);
+    if (wqe.header.blocks != 1)
+        return HCA_STATUS_TOO_LONG;
+    __builtin_memcpy(prepared, &wqe, sizeof *prepared);
+    return HCA_STATUS_OK;
+}
+
+enum hca_status hca_post_prepared(struct hca_qp *qp, const struct hca_prepared *prepared,
+                                  uint64_t id)
+{
+    typedef uint32_t __attribute__((may_alias)) word_t;
+    _Static_assert(sizeof *prepared == HCA_WQE_BLOCK_BYTES, "it is one block");
+    struct hca_work_queue *queue = &qp->send;
+    if (qp->state != HCA_QP_STATE_RTS || queue->failed)
+        return HCA_STATUS_WRONG_STATE;
+    if (outstanding(queue) >= qp->caps.send_depth)
+        return HCA_STATUS_QUEUE_FULL;
+
+    // Volatile, or it would become a call of memcpy, which does not fit a small cache beside this.
+    volatile word_t *block =
+        (word_t *)(queue->ring + (size_t)(queue->head & queue->slot_mask) * sizeof *prepared);
+    for (size_t i = 0; i < sizeof *prepared / sizeof *block; i++)
+        block[i] = ((const word_t *)prepared)[i];
+    remember(queue, (struct hca_posted){id, prepared->header.length, .op = prepared->header.op,
+                                        .slots = 1});
+    hca_ring_doorbell(&qp->object, HCA_DOORBELL_KIND_SEND, queue->head);
+    return HCA_STATUS_OK;
+}
+
 void hca_write_receive(void *wqe, size_t wqe_bytes, const struct hca_recv_request *request)
 {
     struct hca_sge *sges = wqe;

@@ -28,6 +28,42 @@ TEST_F(Queues, APushedInlineWqeIsSentWithNoReadOfTheHost) {
   EXPECT_EQ(a.counter("wqes_pushed"), 1u);
 }
 
+TEST_F(Queues, APreparedRequestGoesRoundTheRingAndLeavesAFailureToTheUsualPoll) {
+  QpOptions options;
+  options.caps = {4, 4, 3, 1, 0};
+  Connection link(a, b, options);
+  Buffer from(a, 4000), to(b, 4000);
+  const std::vector<hca_sge> sges(3, from.part(0, 1));
+  hca_send_request request = make_request(HCA_WQE_OP_WRITE, to.all(), HCA_SEND_SIGNALLED);
+  request.sges = sges.data();
+  request.num_sges = 3;
+  hca_prepared prepared{};
+  EXPECT_EQ(hca_prepare_send(link.a.get(), &request, &prepared), HCA_STATUS_TOO_LONG);
+  request.num_sges = 1;
+  ASSERT_EQ(hca_prepare_send(link.a.get(), &request, &prepared), HCA_STATUS_OK);
+
+  uint64_t id = 0;
+  const auto send = [&](uint64_t number) {
+    EXPECT_EQ(hca_poll_sent(link.a.get(), &id), HCA_NEXT_NONE);
+    EXPECT_EQ(hca_post_prepared(link.a.get(), &prepared, number), HCA_STATUS_OK);
+    bench.run_until_quiet();
+    return hca_poll_sent(link.a.get(), &id);
+  };
+  prepared.header.length = 50;
+  for (uint64_t number = 0; number < 80; number++) {
+    prepared.sges[0] = from.part(50 * number, 50);
+    prepared.header.remote_address = to.part(50 * number, 50).address;
+    ASSERT_EQ(send(number), HCA_NEXT_SENT);
+    ASSERT_EQ(id, number);
+  }
+  EXPECT_EQ(to.bytes(), from.bytes());
+
+  prepared.header.remote_key ^= 1;
+  EXPECT_EQ(send(80), HCA_NEXT_OTHER);
+  EXPECT_EQ(link.a.send_cq().wait().id, 80u);
+  EXPECT_EQ(hca_post_prepared(link.a.get(), &prepared, 81), HCA_STATUS_WRONG_STATE);
+}
+
 TEST_F(Queues, APartialOrInterleavedPushFallsBackToAFetch) {
   Function stranger(bench, 0, vf_or_pf(2));
   const std::vector<uint8_t> junk(HCA_WQE_BLOCK_BYTES, 0xff);
