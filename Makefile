@@ -51,6 +51,7 @@ make test       run the tests; ONLY=REGEX chooses some, VECTORS=FOLDER adds real
 make test-all   the same, with the long runs
 make test-interop  only those against Linux Soft-RoCE, in QEMU
 make bench      measure throughput and latency on the reference bench
+make bench-rfdts  the same for RFDTS, and for the board as its sender
 make firmware   build the firmware image of PROFILE and SKU (a file of firmware/sku)
 make lint       check the RTL, C, C++ and Python; `make format` fixes their layout
 make docs       regenerate docs/registers.md

@@ -1,4 +1,4 @@
-# What runs on the host: the driver core, the verbs library, the hca command and hca-ipoib.
+# What runs on the host: the driver core, the verbs library, the hca command, hca-ipoib and RFDTS.
 include sw/driver/rules.mk sw/cm/rules.mk sw/board/rules.mk
 
 HOST_OBJ      := $(BUILD)/host
@@ -38,7 +38,7 @@ $(BUILD)/bin/hca: $(call host_objects,$(wildcard sw/hca/*.c) $(REMOTE_SOURCES) f
 	$(call say,LINK,$@)
 	$(Q)$(CC) -o $@ $^ -ljansson -lz
 
-include sw/ipoib/rules.mk
+include sw/ipoib/rules.mk sw/rfdts/rules.mk
 
 ALL += $(BUILD)/bin/rdma-write-example
 

@@ -51,6 +51,11 @@ static uint32_t get(struct remote *remote, uint32_t address)
     return read_words(remote, address, &value, sizeof value) ? value : UINT32_MAX;
 }
 
+uint32_t remote_board_register(struct remote *remote, uint32_t offset)
+{
+    return get(remote, HCA_BOARD_REGISTERS + offset);
+}
+
 static bool put(struct remote *remote, uint32_t address, uint32_t value)
 {
     return write_words(remote, address, &value, sizeof value);

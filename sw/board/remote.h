@@ -20,6 +20,7 @@ struct remote {
 bool remote_open(struct remote *remote, const char *path); // Close it even if this fails.
 void remote_close(struct remote *remote);
 struct hca_platform remote_platform(struct remote *remote);
+uint32_t remote_board_register(struct remote *remote, uint32_t offset); // Of board.rdl.
 
 // Stops the host and destroys its objects. remote_close starts it again. From then on, the
 // program cannot be interrupted.

@@ -3,7 +3,7 @@ REMOTE_SOURCES := sw/board/remote.c sw/serial/serial_port.c
 HOST_PROGRAM   := $(BUILD)/board/host/program.bin
 
 $(HOST_PROGRAM): $(wildcard sw/board/host/*) $(CM_SOURCES) $(CM_HEADERS) $(DRIVER_SOURCES) \
-                 $(DRIVER_HEADERS)
+                 $(DRIVER_HEADERS) sw/rfdts/rfdts.h sw/rfdts/wire.h
 	$(call say,PROGRAM,$@)
 	$(Q)$(RISCV)gcc $(FIRMWARE_TARGET) --picolibc-buildtype=release -std=c11 -Os -Wall -Wextra -Werror \
 	  -I. $(DRIVER_CFLAGS) -T $(filter %.ld,$^) -o $(@:.bin=.elf) $(filter %.c %.S,$^)

@@ -48,7 +48,8 @@ static void print_help(void)
          "  ip=ADDRESS[/PREFIX] gateway=ADDRESS|none mac=MAC vlan=N|none pkeys=HEX,...\n"
          "  weight=N rate=MEGABITS|none\n"
          "  on a VF: qps=N|none cqs=N|none mrs=N|none, or quota=N|none for all three\n"
-         "  on a PF: pfc=PRIORITY|none link_gigabits=N");
+         "  on a PF: pfc=PRIORITY|none link_gigabits=N\n"
+         "  on a board: server=ADDRESS[:PORT]|none, to which its detector streams");
     puts("\n  --activate   with fw flash: restart at once\n"
          "  --keep       with set, on a PF: also use its settings after every boot\n"
          "  --json       print JSON\n  --help\n  --version");

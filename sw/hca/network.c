@@ -7,12 +7,13 @@
 
 #include "sw/hca/commands.h"
 #include "sw/link/cm_link.h"
+#include "sw/rfdts/rfdts.h"
 
-enum { MAC_BYTES = 6, MAX_VLAN = 4094, IPV4_BITS = 32, IPV6_BITS = 128 };
+enum { MAC_BYTES = 6, MAX_VLAN = 4094, IPV4_BITS = 32, IPV6_BITS = 128, MAX_PORT = 32767 };
 
-// Parts of an hca_network, as bits.
+// The addresses of an hca_network, as bits.
 enum { MAC = 1, VLAN = 2, IPV4 = 4, IPV6 = 8, IPV4_GATEWAY = 16, IPV6_GATEWAY = 32 };
-enum { PKEYS = 64, SHARE = 128 }; // And what is beside it.
+enum { SERVER = 64, PKEYS = 128, SHARE = 256 }; // And what is beside them.
 
 bool parse_decimal(const char *text, unsigned least, unsigned most, unsigned *value)
 {
@@ -91,6 +92,23 @@ static unsigned set_vlan(const char *text, struct hca_network *network)
     return VLAN;
 }
 
+static unsigned set_server(const char *text, struct hca_network *network)
+{
+    char address[INET_ADDRSTRLEN] = {0};
+    const size_t length = strcspn(text, ":");
+    unsigned port = RFDTS_PORT;
+
+    network->server = network->server_port = 0;
+    if (!strcmp(text, "none"))
+        return SERVER;
+    if (length >= sizeof(address) ||
+        (text[length] && !parse_decimal(&text[length + 1], 1, MAX_PORT, &port)))
+        return 0;
+    memcpy(address, text, length);
+    network->server_port = port;
+    return parse_ipv4(address, &network->server) && network->server ? SERVER : 0;
+}
+
 static unsigned check_pkeys(const char *text, struct hca_network *network)
 {
     uint16_t pkeys[HCA_VF_PKEYS];
@@ -108,6 +126,7 @@ static const struct key {
     {"gateway=", "an IPv4 or IPv6 address, or none", set_gateway},
     {"mac=", "six pairs of hex digits, joined by colons", set_mac},
     {"vlan=", "a number from 1 to 4094, or none", set_vlan},
+    {"server=", "an IPv4 address, with or without a :PORT up to 32767, or none", set_server},
     {"pkeys=", "one to eight P_Keys in hex, joined by commas, such as 0xffff,0x8001", check_pkeys},
     {0},
 };
@@ -197,6 +216,8 @@ static int set_through(struct hca_device *pf, const struct invocation *call)
         return refuse(call, "this adapter is built without IPv6");
     if (!info->has_vlan && network.vlan)
         return refuse(call, "this adapter is built without VLANs");
+    if (changed & SERVER && call->link && !link_identity(call->link)->on_axi)
+        return refuse(call, "server= is for an adapter on AXI, with an on-chip host");
 
     if (changed & SHARE && check_share(pf, call))
         return EXIT_FAILURE;
@@ -301,6 +322,11 @@ void add_network(json_t *result, const struct hca_network *network)
     json_object_set_new(result, "ip", ipv4_text(network->ipv4));
     json_object_set_new(result, "ip_prefix", json_integer(network->ipv4_prefix));
     json_object_set_new(result, "gateway", ipv4_text(network->ipv4_gateway));
+    if (network->server)
+        json_object_set_new(result, "server",
+                            json_sprintf("%s:%u",
+                                         inet_ntoa((struct in_addr){htonl(network->server)}),
+                                         network->server_port));
     if (!network->ipv6_prefix)
         return;
     json_object_set_new(result, "ipv6", ipv6_text(network->ipv6));

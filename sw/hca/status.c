@@ -119,6 +119,21 @@ static void add_counters(json_t *result, const char *const names[], const uint64
     }
 }
 
+static void add_stream(json_t *result, struct remote *board)
+{
+    static const struct {
+        const char *name;
+        uint32_t offset;
+    } counts[] = {{"stream_written", HCA_STREAM_WRITTEN_OFFSET},
+                  {"stream_freed", HCA_STREAM_FREED_OFFSET},
+                  {"stream_dropped", HCA_STREAM_DROPPED_OFFSET},
+                  {"stream_malformed", HCA_STREAM_MALFORMED_OFFSET}};
+
+    for (size_t i = 0; i < sizeof(counts) / sizeof(*counts); i++)
+        json_object_set_new(result, counts[i].name,
+                            json_integer(remote_board_register(board, counts[i].offset)));
+}
+
 int show_counters(const struct invocation *call)
 {
 #define NAME(index, name, description) [index] = (name),
@@ -141,5 +156,7 @@ int show_counters(const struct invocation *call)
     add_counters(result, net, counters.net);
     add_counters(result, core, counters.core);
     add_counters(result, host, counters.host);
+    if (call->board)
+        add_stream(result, call->board);
     return print_result(call, result);
 }

@@ -1,6 +1,7 @@
 // Shows simulated time to programs that measure the adapter, so that the figures they print are
 // the adapter's and not this computer's. It applies to perftest and the pingpongs, by name, and
-// HCA_CLOCK=simulated or HCA_CLOCK=wall overrides that for any program.
+// HCA_CLOCK=simulated or HCA_CLOCK=wall overrides that for any program. With HCA_CLOCK=tai, which
+// rfdts gets by name, only CLOCK_TAI is simulated, so that the program's waits keep wall time.
 #include <dlfcn.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -22,7 +23,8 @@
 enum { NS_PER_US = 1000, NS_PER_S = 1000000000 };
 
 static const _Atomic uint64_t *simulated_ns; // Null in a program that keeps the wall clock.
-static _Atomic uint64_t spun_ns;             // Added for callers that waited for the clock.
+static const _Atomic uint64_t *tai_ns;
+static _Atomic uint64_t spun_ns; // Added for callers that waited for the clock.
 static _Atomic uint64_t last_seen_ns = UINT64_MAX;
 
 static uint64_t now_ns(void)
@@ -46,10 +48,19 @@ static bool is_elapsed_time(clockid_t id)
     return id == CLOCK_REALTIME || id == CLOCK_MONOTONIC || id == CLOCK_MONOTONIC_RAW;
 }
 
+static struct timespec timespec_of(uint64_t ns)
+{
+    return (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S)};
+}
+
 int clock_gettime(clockid_t id, struct timespec *time)
 {
     static int (*_Atomic next)(clockid_t, struct timespec *);
 
+    if (tai_ns && id == CLOCK_TAI) {
+        *time = timespec_of(*tai_ns);
+        return 0;
+    }
     if (!simulated_ns) {
         if (!next)
             next = dlsym(RTLD_NEXT, "clock_gettime");
@@ -59,8 +70,7 @@ int clock_gettime(clockid_t id, struct timespec *time)
     if (!is_elapsed_time(id))
         return (int)syscall(SYS_clock_gettime, id, time);
 
-    uint64_t ns = advancing_ns();
-    *time = (struct timespec){.tv_sec = (time_t)(ns / NS_PER_S), .tv_nsec = (long)(ns % NS_PER_S)};
+    *time = timespec_of(advancing_ns());
     return 0;
 }
 
@@ -128,14 +138,18 @@ __attribute__((constructor)) static void choose_clock(void)
     const char *choice = getenv("HCA_CLOCK");
     bool is_perftest = program_is("ib_*_bw") || program_is("ib_*_lat");
     bool simulate = is_perftest || program_is("ibv_*_pingpong");
+    bool only_tai = program_is("rfdts*");
 
     if (choice && *choice) {
         simulate = !strcmp(choice, "simulated");
-        if (!simulate && strcmp(choice, "wall") != 0)
-            fprintf(stderr, "%s: HCA_CLOCK must be 'simulated' or 'wall', not '%s'; using wall\n",
+        only_tai = !strcmp(choice, "tai");
+        if (!simulate && !only_tai && strcmp(choice, "wall") != 0)
+            fprintf(stderr,
+                    "%s: HCA_CLOCK must be 'simulated', 'tai' or 'wall', not '%s'; using wall\n",
                     program_invocation_short_name, choice);
     }
     simulated_ns = simulate ? link_map_clock() : NULL;
+    tai_ns = simulate || only_tai ? link_map_clock() : NULL;
 
     // The trap survives exec and would kill the next program, so only perftest gets it.
     if (simulated_ns && is_perftest && !trap_cycle_counter()) {

@@ -3,6 +3,7 @@
 import os
 import select
 import shutil
+import signal
 import socket
 import struct
 import subprocess
@@ -40,6 +41,14 @@ class Board:
         while text not in (shown := (self.folder / "leds").read_text()):
             assert self.process.poll() is None and "LED 1 red" not in shown, "the board has failed"
             time.sleep(0.05)
+
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
 
     def connect(self) -> socket.socket:
         wire = socket.socket(socket.AF_UNIX)

@@ -1,6 +1,7 @@
 HCA_SIM := $(BUILD)/bin/hca-sim
 # With what it loads and runs, which make would not otherwise remake when only they are missing.
-HCA_SIM_FILES := $(HCA_SIM) $(BENCH_LIBRARY) $(VERBS_LIBRARY) $(CM_AGENT) $(BUILD)/bin/hca $(IPOIB)
+HCA_SIM_FILES := $(HCA_SIM) $(BENCH_LIBRARY) $(VERBS_LIBRARY) $(CM_AGENT) $(BUILD)/bin/hca $(IPOIB) \
+                 $(RFDTS)
 
 TEST_NEEDS += $(HCA_SIM_FILES)
 ALL        += $(HCA_SIM_FILES) $(foreach p,$(PROFILES),$(call simulation_files,$p))

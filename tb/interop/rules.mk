@@ -28,10 +28,11 @@ $(BUILD)/interop/agent $(BUILD)/interop/hca-agent: $(AGENT_OBJECTS)
 	$(Q)$(CXX) -o $@ $^ -libverbs -pthread
 
 # rxe asks for crc32 only when it runs, and libibverbs loads its provider only then.
-$(GUEST)/soft-roce.cpio: $(GUEST_TOOLS) $(BUILD)/interop/agent $(BUILD)/bin/hca-window
+$(GUEST)/soft-roce.cpio: $(GUEST_TOOLS) $(BUILD)/interop/agent $(BUILD)/bin/hca-window $(RFDTS)
 	$(call initramfs,--modules crc32_generic rdma_rxe rdma_ucm 8021q --files $(RXE_PROVIDER) \
-	  --programs ip rdma rping $(BUILD)/interop/agent $(BUILD)/bin/hca-window)
+	  --programs ip rdma rping $(BUILD)/interop/agent $(BUILD)/bin/hca-window $(RFDTS))
 
 .PHONY: test-interop
-test-interop: $(INTEROP_NEEDS) | $(call tools,test)
-	$(Q)$(PYTHON) -m scripts.run_tests --long --only='$(ONLY)' --pytest tb/interop/test_soft_roce.py
+test-interop: $(INTEROP_NEEDS) $(call board_simulation_files,ecpix5) | $(call tools,test)
+	$(Q)$(PYTHON) -m scripts.run_tests --long --only='$(ONLY)' \
+	  --pytest tb/interop/test_soft_roce.py tb/rfdts/test_linux.py

@@ -4,7 +4,10 @@ import os
 import shlex
 import socket
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TextIO
 
 BUILD = Path(os.environ.get("HCA_BUILD", "build")).resolve()
 HCA_SIM = BUILD / "bin/hca-sim"
@@ -25,6 +28,22 @@ def output(*arguments: str | Path) -> str:
 
 def shell(script: str, *options: str | Path) -> str:
     return output(*options, "--", "sh", "-ec", script)
+
+
+@contextmanager
+def adapters(*options: str, log: TextIO | None = None) -> Iterator[dict[str, str]]:
+    """Gives the environment in which programs find the adapters. The simulator's own command only
+    hands that over, and then lasts as long as its input."""
+    command = [str(HCA_SIM), *options, "--", "sh", "-c", "env -0; echo; exec cat"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log) as simulator:
+        assert simulator.stdout
+        text = b""
+        while not text.endswith(b"\0\n"):
+            text += (line := simulator.stdout.readline())
+            assert line, "hca-sim has ended"
+        yield dict(each.split("=", 1) for each in os.fsdecode(text).split("\0")[:-1])
+    assert simulator.returncode == 0
 
 
 def free_port() -> int:

@@ -1,18 +1,11 @@
 #include "board.h"
 
-#define REGISTER(name) (*word_at(HCA_BOARD_REGISTERS + HCA_BOARD_##name##_OFFSET))
-
-static volatile uint32_t *word_at(uintptr_t address)
-{
-    return (volatile uint32_t *)address; // NOLINT(performance-no-int-to-ptr)
-}
-
 uint64_t board_now_ns(void *unused)
 {
     (void)unused;
     for (;;) {
-        const uint32_t high = REGISTER(TIME_HIGH), low = REGISTER(TIME_LOW);
-        if (high == REGISTER(TIME_HIGH))
+        const uint32_t high = BOARD_REGISTER(BOARD_TIME_HIGH), low = BOARD_REGISTER(BOARD_TIME_LOW);
+        if (high == BOARD_REGISTER(BOARD_TIME_HIGH))
             return (uint64_t)high << 32 | low;
     }
 }
@@ -20,17 +13,17 @@ uint64_t board_now_ns(void *unused)
 uint32_t board_random(void *unused)
 {
     (void)unused;
-    return REGISTER(NOISE);
+    return BOARD_REGISTER(BOARD_NOISE);
 }
 
 void board_light(enum board_colour colour)
 {
-    REGISTER(LED) = colour;
+    BOARD_REGISTER(BOARD_LED) = colour;
 }
 
 __attribute__((used)) void board_halt(void)
 {
-    REGISTER(LOCK) = 0;
+    BOARD_REGISTER(BOARD_LOCK) = 0;
     for (;;)
         board_light(BOARD_RED);
 }
@@ -38,14 +31,14 @@ __attribute__((used)) void board_halt(void)
 static uint32_t read_register(void *context, uint32_t offset)
 {
     (void)context;
-    return *word_at(HCA_BOARD_ADAPTER + offset);
+    return *board_word(HCA_BOARD_ADAPTER + offset);
 }
 
 static void write_register(void *context, uint32_t offset, uint32_t value)
 {
     (void)context;
     __atomic_signal_fence(__ATOMIC_RELEASE); // The CPU itself keeps its stores in order.
-    *word_at(HCA_BOARD_ADAPTER + offset) = value;
+    *board_word(HCA_BOARD_ADAPTER + offset) = value;
 }
 
 static void write_doorbell(void *context, uint32_t page, uint32_t offset, uint32_t value)
@@ -84,7 +77,7 @@ static bool map_page(void *context, uintptr_t page, bool writable, uint64_t *bus
 {
     (void)context, (void)writable;
     *bus = page;
-    return page < HCA_BOARD_RAM_BYTES;
+    return page < BOARD_MEMORY_BYTES;
 }
 
 static void unmap_page(void *context, uintptr_t page, uint64_t bus)
@@ -100,14 +93,14 @@ static void relax(void *context, uint32_t ns)
 static void lock_mailbox(void *context)
 {
     (void)context;
-    while (!REGISTER(LOCK))
+    while (!BOARD_REGISTER(BOARD_LOCK))
         ;
 }
 
 static void unlock_mailbox(void *context)
 {
     (void)context;
-    REGISTER(LOCK) = 0;
+    BOARD_REGISTER(BOARD_LOCK) = 0;
 }
 
 const struct hca_platform board_platform = {

@@ -1,7 +1,16 @@
-// What the board gives its host's program: the adapter, memory, time, noise and a LED.
+// What the board gives its host's program: its registers, the adapter, memory, time, noise and a
+// LED.
 #ifndef BOARD_H
 #define BOARD_H
 #include "hca.h"
+
+#define BOARD_REGISTER(name) (*board_word(HCA_BOARD_REGISTERS + HCA_##name##_OFFSET))
+#define BOARD_MEMORY_BYTES (HCA_BOARD_RAM_BYTES + HCA_BOARD_RING_BYTES)
+
+static inline volatile uint32_t *board_word(uintptr_t address)
+{
+    return (volatile uint32_t *)address; // NOLINT(performance-no-int-to-ptr)
+}
 
 enum board_colour { BOARD_RED = 1, BOARD_GREEN = 2, BOARD_BLUE = 4 };
 

@@ -1,6 +1,8 @@
-// The on-chip host's program: it accepts rdma_cm connections and hands them to its services.
-// LED 1 is green while it listens, blue while it has a connection, and red if it has failed.
+// The on-chip host's program: it streams the detector's records, and hands the rdma_cm connections
+// that it accepts to its services. LED 1 is green while it listens, blue while it has a connection,
+// and red if it has failed.
 #include "service.h"
+#include "stream.h"
 #include "sw/cm/cm_port.h"
 
 enum {
@@ -10,7 +12,7 @@ enum {
     READ_DEPTH = 4,
     RNR_RETRY_FOR_EVER = 7,
     CM_BUFFERS = 4,
-    CQ_ENTRIES = 2 * (MAX_CONNECTED * QUEUE_DEPTH + CM_BUFFERS),
+    CQ_ENTRIES = 2 * (MAX_CONNECTED * QUEUE_DEPTH + CM_BUFFERS) + STREAM_COMPLETIONS,
 };
 
 static const struct service *const services[] = {&rping_service, &window_service, NULL};
@@ -33,14 +35,11 @@ static size_t count_connected(struct session **oldest)
 
 static void end(struct session *session)
 {
-    struct session *oldest = NULL;
-
     if (session->qp && hca_destroy_qp(session->qp))
         board_halt();
     board_free(session->state);
     session->qp = session->state = NULL;
     cm_close(&cm, &session->connection);
-    board_light(count_connected(&oldest) ? BOARD_BLUE : BOARD_GREEN);
 }
 
 static bool accept(struct session *session)
@@ -68,7 +67,6 @@ static bool accept(struct session *session)
         offer.read_depth = READ_DEPTH;
     if (offer.responder_depth > HCA_MAX_READ_DEPTH)
         offer.responder_depth = HCA_MAX_READ_DEPTH;
-    board_light(BOARD_BLUE);
     return !hca_modify_qp(session->qp, &init) &&
            (!service->begin || service->begin(&host, session)) &&
            !cm_start_qp(host.device, session->qp, &session->connection, &offer) &&
@@ -105,6 +103,8 @@ static void on_event(void *context, struct cm_connection *connection, const stru
     struct session *session = (struct session *)connection;
 
     (void)context;
+    if (stream_take_event(connection, event))
+        return;
     if (event->kind == CM_EVENT_REQUEST ? !accept(session) : event->kind != CM_EVENT_ESTABLISHED)
         end(session);
 }
@@ -120,6 +120,8 @@ static void on_completion(const struct hca_completion *completion)
 {
     struct session *session = hca_qp_user(completion->qp);
 
+    if (stream_take_completion(completion))
+        return;
     if (!session) {
         cm_port_complete(&port, completion);
         return;
@@ -137,7 +139,7 @@ static bool start(void)
 
     if (hca_open(&board_platform, &host.device, NULL) || hca_create_pd(host.device, &host.pd) ||
         hca_create_cq(host.device, CQ_ENTRIES, NULL, NULL, &host.cq) ||
-        hca_create_mr(host.pd, NULL, HCA_BOARD_RAM_BYTES, 0, HCA_ACCESS_LOCAL_WRITE_MASK, &ram))
+        hca_create_mr(host.pd, NULL, BOARD_MEMORY_BYTES, 0, HCA_ACCESS_LOCAL_WRITE_MASK, &ram))
         return false;
     host.key = hca_mr_key(ram);
     for (const struct service *const *service = services; *service; service++) {
@@ -152,15 +154,18 @@ static bool start(void)
     port = (struct cm_port){&cm,      host.device, host.pd,
                             host.cq,  host.cq,     buffers,
                             host.key, CM_BUFFERS,  .send_depth = CM_BUFFERS};
-    return !cm_port_open(&port);
+    return !cm_port_open(&port) && stream_start(&host, &cm);
 }
 
 int main(void)
 {
     if (!start())
         board_halt();
-    board_light(BOARD_GREEN);
     for (struct hca_completion completion;;) {
+        struct session *oldest = NULL;
+
+        board_light(stream_is_connected() || count_connected(&oldest) ? BOARD_BLUE : BOARD_GREEN);
+        stream_poll();
         if (hca_poll_cq(host.cq, &completion, 1))
             on_completion(&completion);
         cm_run_timers(&cm);

@@ -9,7 +9,7 @@ struct host {
     struct hca_device *device;
     struct hca_pd *pd;
     struct hca_cq *cq;
-    uint32_t key; // For all of the RAM, with no remote rights.
+    uint32_t key; // For all of the RAM and the ring, with no remote rights.
 };
 
 // One connection. Its QP takes eight requests and as many receives, of one SGE each.

@@ -1,6 +1,5 @@
 """Simulated adapters and a Linux guest with Soft-RoCE, on one wire."""
 
-import os
 import re
 import socket
 import subprocess
@@ -12,8 +11,8 @@ from ipaddress import IPv6Address
 from pathlib import Path
 
 from tb.guest.machine import Guest, network_card
-from tb.interop.simulator import BUILD, HCA_SIM
-from tb.interop.soft_roce.agent import Agent, AgentLost
+from tb.interop.simulator import BUILD, adapters
+from tb.interop.soft_roce.agent import Agent
 from tb.interop.soft_roce.side import Side
 from tb.interop.soft_roce.unreliable import IPV4_GROUP, IPV6_GROUP
 
@@ -103,23 +102,11 @@ class Rig:
         return ours, self._rxe
 
     def _start_simulator(self, wire: Path) -> None:
-        """Its command only hands over the environment that leads to the adapters, and then lasts
-        as long as its input."""
         options = [f"--nodes={len(WIRES)}", "--vfs=2", f"--seed={self.seed}", f"--wire={wire}"]
         options.append(f"--pcap={self.files.with_suffix('.pcap')}")
         for node, rules in enumerate(WIRES.values()):
             options += [f"--fault={rule},{way}={node}" for rule in rules for way in ("from", "to")]
-        command = [str(HCA_SIM), *options, "--", "sh", "-c", "env -0; echo; exec cat"]
-        pipe = subprocess.PIPE
-        simulator = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log)
-        self._stack.enter_context(simulator)
-        assert simulator.stdout
-        text = b""
-        while not text.endswith(b"\0\n"):
-            if not (line := simulator.stdout.readline()):
-                raise AgentLost("hca-sim has ended")
-            text += line
-        self._environment = dict(each.split("=", 1) for each in os.fsdecode(text).split("\0")[:-1])
+        self._environment = self._stack.enter_context(adapters(*options, log=self._log))
 
     def _start_agent(self, device: str) -> Side:
         ours, theirs = socket.socketpair()
