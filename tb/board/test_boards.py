@@ -23,6 +23,7 @@ from tb.board.simulated import (
 from tb.interop.simulator import BUILD
 
 RAM_BYTES, SERIAL_RAM = 0x24000, 0x21000
+RING_BYTES = 0x8000
 HOST, LINK, LOCK, NOISE, TIME, LED = (0x40000000 + offset for offset in (0, 4, 8, 12, 16, 24))
 ADAPTER, RUN = 0x80000000, b"RUN!"
 RESPONDER = BUILD / "board/responder/flash.bin"
@@ -63,8 +64,8 @@ def test_ecpix5_serves_its_serial_port_with_an_empty_flash(tmp_path: Path) -> No
     with powered("ecpix5", tmp_path, tmp_path / "empty") as board:
         assert board.call(HELLO) == bytes([1, 1])
         data = b"\xc0\xdb\xdc\xdd" + random.Random(1).randbytes(60)
-        board.write(RAM_BYTES - 60, data)
-        assert board.read(RAM_BYTES - 60, 64) == data[:60] + bytes(4)
+        board.write(RAM_BYTES + RING_BYTES - 60, data)
+        assert board.read(RAM_BYTES + RING_BYTES - 60, 64) == data[:60] + bytes(4)
         assert board.read(ADAPTER, 4) == b"OHCA"
         assert board.read_word(NOISE) != board.read_word(NOISE)
         assert board.read_word(TIME) < board.read_word(TIME)
