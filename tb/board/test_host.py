@@ -58,10 +58,13 @@ def test_long_soft_roce_uses_both_services_at_an_address_kept_in_flash(tmp_path:
         assert counters["rx_overflows"] == counters["rx_bad_icrc"] == 0
 
 
-def test_long_more_peers_than_the_host_holds_displace_the_oldest(tmp_path: Path) -> None:
+@pytest.mark.parametrize("server", ["none", "198.19.0.1"])
+def test_long_more_peers_than_the_host_holds_displace_the_oldest(
+    tmp_path: Path, server: str
+) -> None:
     with powered("ecpix5", tmp_path) as board:
         board.await_leds("LED 1 green")
-        hca(board, "set", f"ip={ADDRESS}", "server=198.19.0.1")  # Its stream takes memory too.
+        hca(board, "set", f"ip={ADDRESS}", f"server={server}")
         image = BUILD / "guest/vmlinux", BUILD / "guest/soft-roce.cpio"
         card = network_card(tmp_path / "wire", "52:54:00:00:00:01")
         with Guest(*image, tmp_path / "console", card) as guest:

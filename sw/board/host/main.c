@@ -12,8 +12,10 @@ enum {
     READ_DEPTH = 4,
     RNR_RETRY_FOR_EVER = 7,
     CM_BUFFERS = 4,
-    CQ_ENTRIES = 2 * (MAX_CONNECTED * QUEUE_DEPTH + CM_BUFFERS) + STREAM_COMPLETIONS,
+    CQ_ENTRIES = 2 * (MAX_CONNECTED * QUEUE_DEPTH + CM_BUFFERS),
 };
+
+_Static_assert(STREAM_COMPLETIONS <= 2 * QUEUE_DEPTH, "the stream takes a connection's room");
 
 static const struct service *const services[] = {&rping_service, &window_service, NULL};
 
@@ -53,7 +55,7 @@ static bool accept(struct session *session)
                                            .access = service->access};
     struct session *oldest = NULL;
 
-    if (count_connected(&oldest) == MAX_CONNECTED)
+    if (count_connected(&oldest) + stream_is_wanted() == MAX_CONNECTED)
         end(oldest);
     session->began_ns = board_now_ns(NULL);
     session->state = board_alloc(service->state_bytes, sizeof(uint64_t));

@@ -305,6 +305,11 @@ void stream_poll(void)
         pause();
 }
 
+bool stream_is_wanted(void)
+{
+    return stream.qp;
+}
+
 bool stream_is_connected(void)
 {
     return stream.state == CONNECTED;

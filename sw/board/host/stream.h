@@ -7,6 +7,7 @@ enum { STREAM_COMPLETIONS = 16 }; // The room that it needs in the host's CQ.
 
 bool stream_start(const struct host *host, struct cm *cm); // Once, at boot.
 void stream_poll(void);
+bool stream_is_wanted(void);
 bool stream_is_connected(void);
 
 // These give false, and do nothing, for another's connection or QP.
