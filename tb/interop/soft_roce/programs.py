@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tb.interop.soft_roce.side import Side
 
 PINGS, PING_BYTES = 3, 3001
+TIMED_OUT = 124
 
 
 def tolerant(rping: str) -> str:
@@ -25,12 +26,15 @@ def ping(a: Side, b: Side) -> None:
 
 def rping(a: Side, b: Side) -> None:
     """Through both connection managers. The client tries again if the server does not listen yet,
-    or if a neighbour's answer takes more than the second that it is given."""
+    or if a neighbour's answer takes more than the second that it is given. Linux does not
+    repeat the DREQ of a program that has exited, so a server may never hear of the end."""
     program = f"timeout {a.patience // 2:.0f} rping -v -V -C {PINGS} -S {PING_BYTES}"
     program += f" -p {a.random.randrange(10000, 30000)}"
     client = f"{program} -c -I {a.name_for(a)} -a {a.name_for(b)}"
     listener = f"{program} -s -a {b.name_for(b)}"
     client = (tolerant(client) if a.is_rxe else client) + " 2>&1; echo status $?"
+    if a.is_rxe and a.wire_is_faulty:
+        listener += f"; status=$?; exit $((status == {TIMED_OUT} ? 0 : status))"
     with ThreadPoolExecutor(1) as pool:
         server = pool.submit(b.run, tolerant(listener) if b.is_rxe else listener)
         while re.search("EVENT_(REJECTED|ADDR_ERROR)", report := a.run(client)):
