@@ -73,9 +73,10 @@ static uint64_t now_ns(void *context)
     return (uint64_t)time[1] << 32 | time[0];
 }
 
-static bool await(struct remote *remote, uint32_t address, uint32_t wanted, const char *otherwise)
+static bool await(struct remote *remote, uint32_t address, uint32_t bit, bool wanted,
+                  const char *otherwise)
 {
-    for (uint64_t began_ns = 0; get(remote, address) != wanted && !remote->broken;) {
+    for (uint64_t began_ns = 0; !!(get(remote, address) & bit) != wanted && !remote->broken;) {
         const uint64_t time_ns = now_ns(remote);
 
         began_ns = began_ns ? began_ns : time_ns;
@@ -174,7 +175,8 @@ static void relax(void *context, uint32_t ns)
 
 static void lock_mailbox(void *context)
 {
-    await(context, BOARD(LOCK), 1, "the board's host keeps the mailbox; try `hca fw recover`");
+    await(context, BOARD(LOCK), HCA_BOARD_LOCK_OWNED_MASK, true,
+          "the board's host keeps the mailbox; try `hca fw recover`");
 }
 
 static void unlock_mailbox(void *context)
@@ -217,6 +219,11 @@ bool remote_pause_host(struct remote *remote)
 {
     const uint32_t reset = HCA_BOARD_ADAPTER + HCA_AXI_CONTROL_PAGE + HCA_AXI_RESET_OFFSET;
 
+    // A firmware that is still booting would start the host after this has stopped it.
+    if (!await(remote, HCA_BOARD_ADAPTER + HCA_FUNCTION_FIRMWARE_OFFSET,
+               HCA_FUNCTION_FIRMWARE_READY_MASK, true, "its firmware does not become ready"))
+        return false;
+
     sigset_t endings; // Blocked, so that the host is not left stopped.
     sigemptyset(&endings);
     sigaddset(&endings, SIGINT);
@@ -226,7 +233,8 @@ bool remote_pause_host(struct remote *remote)
 
     remote->paused = get(remote, BOARD(HOST)) == HCA_BOARD_RUN;
     return put(remote, BOARD(HOST), 0) && put(remote, reset, HCA_AXI_RESET_BUSY_MASK) &&
-           await(remote, reset, 0, "the adapter does not finish its reset");
+           await(remote, reset, HCA_AXI_RESET_BUSY_MASK, false,
+                 "the adapter does not finish its reset");
 }
 
 bool remote_restart(struct remote *remote, uint32_t request)

@@ -34,8 +34,7 @@ def hca(board: Board, subcommand: str, *operands: str | Path) -> Any:
 def test_long_soft_roce_uses_both_services_at_an_address_kept_in_flash(tmp_path: Path) -> None:
     (tmp_path / "first").mkdir()
     with powered("ecpix5", tmp_path / "first") as board:
-        board.await_leds("LED 1 green")
-        assert hca(board, "set", f"ip={ADDRESS}")["ip"] == ADDRESS
+        assert hca(board, "set", f"ip={ADDRESS}")["ip"] == ADDRESS  # While it is still booting.
         assert "the host's program has been started" in hca(board, "fw log")["log"]
 
     with powered("ecpix5", tmp_path, tmp_path / "first/flash") as board:
