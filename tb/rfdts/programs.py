@@ -82,12 +82,14 @@ class Site:
         self.folder, self.recording = folder, folder / "run.rfdts"
         self._environment, self._stack, self._count = environment, stack, 0
 
-    def start(self, device: str, *words: str | Path, **options: Any) -> Program:
+    def start(
+        self, device: str, *words: str | Path, program: Path = RFDTS, **options: Any
+    ) -> Program:
         self._count += 1
         log = self.folder / f"{self._count}-{words[0]}.log"
         with log.open("w") as errors:
             environment = self._environment | {"HCA_DEVICES": device}
-            process = subprocess.Popen([RFDTS, *words], stderr=errors, env=environment, **options)
+            process = subprocess.Popen([program, *words], stderr=errors, env=environment, **options)
         self._stack.enter_context(process)
         self._stack.callback(process.kill)
         return Program(process, log)

@@ -8,8 +8,12 @@ $(BUILD)/rfdts/probe: $(call host_objects,tb/rfdts/probe.c) $(RFDTS_LIBRARY)
 	$(call say,LINK,$@)
 	$(Q)$(CC) -o $@ $^ $(RFDTS_LDLIBS) $(patsubst %,-Xlinker --wrap=%,ibv_reg_mr ibv_reg_mr_iova2 mmap)
 
+$(BUILD)/rfdts/rogue: $(call host_objects,tb/rfdts/rogue.c)
+	$(call say,LINK,$@)
+	$(Q)$(CC) -o $@ $^ $(RFDTS_LDLIBS)
+
 PYTESTS    += $(wildcard tb/rfdts/test_*.py)
-TEST_NEEDS += $(BUILD)/rfdts/rings $(BUILD)/rfdts/probe $(BUILD)/bin/rfdts-example
+TEST_NEEDS += $(patsubst %,$(BUILD)/rfdts/%,rings probe rogue) $(BUILD)/bin/rfdts-example
 
 .PHONY: bench-rfdts
 bench-rfdts: $(call simulation_files,card) $(HCA_SIM_FILES) $(call board_simulation_files,ecpix5) \

@@ -8,8 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from tb.interop.simulator import output
-from tb.rfdts.programs import METHODS, Program, Site, dump, number, run, sequences, simulated
+from tb.interop.simulator import BUILD, output
+from tb.rfdts.programs import (
+    METHODS,
+    SERVER,
+    Program,
+    Site,
+    dump,
+    number,
+    run,
+    sequences,
+    simulated,
+)
 
 
 def write_records(path: Path, count: int) -> Path:
@@ -118,6 +128,20 @@ def test_a_malformed_record_in_a_pipe_ends_its_sender_after_those_before_it(tmp_
         site.send("--source=2", "--records=1").finish()
         server.stop()
     assert sequences(dump(site.recording)) == {1: [0, 1], 2: [0]}
+
+
+def test_a_malformed_message_ends_only_its_own_connection(tmp_path: Path) -> None:
+    with simulated(tmp_path) as site:
+        server = site.serve("--records=2")
+        sender = site.send("--from=-", stdin=subprocess.PIPE)
+        sender.wait_for("connected to")
+        said = site.start("hca1", SERVER, program=BUILD / "rfdts/rogue").finish()
+        assert said == "verdict 3: it has had a malformed message\n"
+        server.wait_for("after 0 records: it has sent a malformed message")
+        sender.process.communicate(b"1,0,0,1,1,1,1\n1,1,0,1,1,1,1\n")
+        assert sender.finish().count("connected to") == 1
+        server.finish()
+    assert sequences(dump(site.recording)) == {1: [0, 1]}
 
 
 def test_raw_records_of_the_largest_size_come_back_as_they_were(tmp_path: Path) -> None:
