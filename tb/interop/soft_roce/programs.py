@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from tb.interop.soft_roce.side import Side
 
 PINGS, PING_BYTES = 3, 3001
-TIMED_OUT = 124
 
 
 def tolerant(rping: str) -> str:
@@ -25,16 +24,22 @@ def ping(a: Side, b: Side) -> None:
 
 
 def rping(a: Side, b: Side) -> None:
+    """Linux does not repeat the DREQ of a program that has exited. So if the wire loses that, the
+    server never hears of the end, and the whole case has another try."""
+    tries = 3 if a.is_rxe and a.wire_is_faulty else 1
+    assert any(rping_ends(a, b) for _ in range(tries)), "the server was not disconnected"
+
+
+def rping_ends(a: Side, b: Side) -> bool:
     """Through both connection managers. The client tries again if the server does not listen yet,
-    or if a neighbour's answer takes more than the second that it is given. Linux does not
-    repeat the DREQ of a program that has exited, so a server may never hear of the end."""
+    or if a neighbour's answer takes more than the second that it is given."""
     program = f"timeout {a.patience // 2:.0f} rping -v -V -C {PINGS} -S {PING_BYTES}"
     program += f" -p {a.random.randrange(10000, 30000)}"
     client = f"{program} -c -I {a.name_for(a)} -a {a.name_for(b)}"
     listener = f"{program} -s -a {b.name_for(b)}"
     client = (tolerant(client) if a.is_rxe else client) + " 2>&1; echo status $?"
-    if a.is_rxe and a.wire_is_faulty:
-        listener += f"; status=$?; exit $((status == {TIMED_OUT} ? 0 : status))"
+    if not b.is_rxe:
+        listener += " || { [ $? = 124 ] && echo timed out; }"
     with ThreadPoolExecutor(1) as pool:
         server = pool.submit(b.run, tolerant(listener) if b.is_rxe else listener)
         while re.search("EVENT_(REJECTED|ADDR_ERROR)", report := a.run(client)):
@@ -42,3 +47,4 @@ def rping(a: Side, b: Side) -> None:
                 break
     assert report.count("ping data: rdma-ping-") == PINGS and "status 0" in report, report
     assert server.result().count("ping data: rdma-ping-") == PINGS
+    return "timed out" not in server.result()
