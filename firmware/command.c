@@ -36,7 +36,8 @@ static enum hca_status destroy(const struct call *call)
 static const struct command {
     enum hca_status (*run)(const struct call *call);
     uint8_t handle; // The enum object_kind that it names, if any.
-    bool needs_no_page;
+    bool needs_no_page : 1;
+    bool in_place : 1; // The reply starts as what the host has put there.
     uint16_t reply_bytes;
 } commands[HCA_COMMAND_OP_COUNT] = {
     [HCA_COMMAND_OP_QUERY_DEVICE] = {device_query, .needs_no_page = true, REPLY(device)},
@@ -62,6 +63,13 @@ static const struct command {
     [HCA_COMMAND_OP_DETACH_GROUP] = {group_detach, .handle = OBJECT_QP},
     [HCA_COMMAND_OP_QUERY_NETWORK] = {network_query, .needs_no_page = true, REPLY(network)},
     [HCA_COMMAND_OP_SET_NETWORK] = {network_set, .needs_no_page = true},
+#if PROFILE_RAW_FRAME_BYTES
+    [HCA_COMMAND_OP_MOVE_NETWORK] = {network_move, .needs_no_page = true},
+#endif
+#if PROFILE_DATA_VLS
+    [HCA_COMMAND_OP_LOCAL_MAD] = {mad_answer_host, .needs_no_page = true, .in_place = true,
+                                  REPLY(mad)},
+#endif
     [HCA_COMMAND_OP_QUERY_PORT] = {port_query, .needs_no_page = true, REPLY(port)},
     [HCA_COMMAND_OP_MODIFY_PORT] = {.run = port_modify},
     [HCA_COMMAND_OP_SET_PARTITIONS] = {port_set_partitions, .needs_no_page = true},
@@ -98,12 +106,22 @@ static enum hca_status execute(struct function *function, uint64_t mailbox)
             return HCA_STATUS_BAD_HANDLE;
     }
 
+    const uint64_t reply_at = mailbox + HCA_REPLY_OFFSET;
+    if (PROFILE_RAW_FRAME_BYTES && request.header.has_next_hop) {
+        if (!hw_dma_read(function->number, reply_at, &reply, HCA_MCU_DMA_BLOCK_BYTES))
+            return HCA_STATUS_BAD_MAILBOX;
+        call.next_hop = mac_to_net(reply.next_hop.mac);
+    }
+
     // Whole blocks go out, and must hold nothing of another function's reply.
     size_t bytes = (command->reply_bytes + HCA_MCU_DMA_BLOCK_BYTES - 1) & -HCA_MCU_DMA_BLOCK_BYTES;
     memset(&reply, 0, bytes);
+    if (PROFILE_DATA_VLS && command->in_place &&
+        !hw_dma_read(function->number, reply_at, &reply, bytes))
+        return HCA_STATUS_BAD_MAILBOX;
     enum hca_status status = command->run(&call);
     if (status == HCA_STATUS_OK && bytes)
-        hw_dma_write(function->number, mailbox + HCA_REPLY_OFFSET, &reply, bytes);
+        hw_dma_write(function->number, reply_at, &reply, bytes);
     return status;
 }
 

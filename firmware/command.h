@@ -1,6 +1,7 @@
 // The mailbox, and the commands of commands.rdl.
 #ifndef FIRMWARE_COMMAND_H
 #define FIRMWARE_COMMAND_H
+#include "mad.h"
 #include "object.h"
 #include "vf_registers.h"
 
@@ -43,6 +44,8 @@ union command_reply {
     struct hca_network network;
     struct hca_share share;
     struct hca_port_info port;
+    struct hca_next_hop next_hop; // Like the next, it comes in where the reply goes out.
+    struct mad mad;
     uint64_t counters[3][HCA_COUNTERS_PER_BANK];
 };
 
@@ -51,7 +54,8 @@ struct call {
     uint32_t handle;                // As the command gave it.
     void *object;                   // What `handle` names, if the command takes one.
     const union command_args *args; // A private copy, which the host cannot alter.
-    union command_reply *reply;     // Zeroed.
+    union command_reply *reply;     // Zeroed, unless the command works in place.
+    struct net_mac next_hop;        // Zero unless the host has named one.
 };
 
 // Runs the command in a function's mailbox, and ends it unless it waits for a neighbour.
@@ -71,6 +75,8 @@ enum hca_status qp_list(const struct call *call);
 enum hca_status address_create(const struct call *call);
 enum hca_status group_attach(const struct call *call);
 enum hca_status group_detach(const struct call *call);
+enum hca_status mad_answer_host(const struct call *call);
+enum hca_status network_move(const struct call *call);
 enum hca_status network_query(const struct call *call);
 enum hca_status network_set(const struct call *call);
 enum hca_status port_query(const struct call *call);

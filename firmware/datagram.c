@@ -26,7 +26,7 @@ enum hca_status address_create(const struct call *call)
 {
     const struct hca_address_args *args = &call->args->address;
     const struct hca_route *route = &args->route;
-    struct hop hop = {.dlid = args->dlid};
+    struct hop hop = {.mac = call->next_hop, .dlid = args->dlid};
     if (port_is_infiniband())
         hop.pkey = port_function_pkey(call->client.function->number, args->pkey_index);
     enum hca_status status = path_resolve_datagram(call->client.function, route, &hop);

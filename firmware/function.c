@@ -43,6 +43,18 @@ void function_reset(struct function *function)
     recorded[function->number / 32] &= ~bit(function->number);
 }
 
+// A command that is still queued finds its address gone, and fails.
+void function_evict(uint32_t number)
+{
+    struct function *function = function_find(number);
+    hw_mailbox_forget(number);
+    if (!function)
+        return;
+    if (neighbour_cancel(function))
+        hw_mailbox_finish(number, HCA_STATUS_OK);
+    function_reset(function);
+}
+
 uint32_t function_vectors(const struct function *function)
 {
     return function->number == FUNCTION_PF ? PROFILE_PF_VECTORS : SKU_VF_MSIX * PROFILE_VF_VECTORS;

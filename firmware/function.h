@@ -38,6 +38,7 @@ struct function {
 struct function *function_get(uint32_t number);
 struct function *function_find(uint32_t number);
 void function_reset(struct function *function);
+void function_evict(uint32_t number); // The same, and it loses its mailbox and any command too.
 
 uint32_t function_vectors(const struct function *function);
 uint32_t function_pages(const struct function *function);

@@ -3,6 +3,7 @@
 #include <stdalign.h>
 #include <string.h>
 
+#include "command.h"
 #include "hw_boot.h"
 #include "pma.h"
 #include "port.h"
@@ -118,6 +119,27 @@ static void swap(uint8_t *a, uint8_t *b, size_t count)
     }
 }
 
+static void make_response(struct mad *mad, enum mad_status status)
+{
+    mad->method = MAD_GET_RESPONSE;
+    PUT(mad->status, status | (mad->class == MAD_CLASS_DIRECTED ? 0x8000 : 0));
+}
+
+enum hca_status mad_answer_host(const struct call *call)
+{
+    struct mad *mad = &call->reply->mad;
+    if (!port_is_infiniband())
+        return HCA_STATUS_WRONG_LINK;
+    if (call->client.function->number != FUNCTION_PF)
+        return HCA_STATUS_PF_ONLY;
+    const enum mad_status status =
+        mad->class == MAD_CLASS_PERFORMANCE ? pma_serve(mad) : sma_serve(mad);
+    if (status != MAD_SILENCE)
+        make_response(mad, status);
+    sma_finish();
+    return HCA_STATUS_OK;
+}
+
 // Not inlined, so that the packet and the commands use the same part of the stack.
 __attribute__((noinline)) void mad_serve(void)
 {
@@ -130,8 +152,7 @@ __attribute__((noinline)) void mad_serve(void)
     if (status == MAD_SILENCE)
         return;
 
-    body->mad.method = MAD_GET_RESPONSE;
-    PUT(body->mad.status, status | (body->mad.class == MAD_CLASS_DIRECTED ? 0x8000 : 0));
+    make_response(&body->mad, status);
     if (GET(packet.lrh.dlid) != 0)
         swap(packet.lrh.dlid, packet.lrh.slid, sizeof packet.lrh.dlid);
     swap(packet.grh.source, packet.grh.destination, sizeof packet.grh.source);

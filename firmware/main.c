@@ -38,18 +38,6 @@ static void serve_link(uint32_t events)
     resume_commands();
 }
 
-// A command that is still queued finds its address gone, and fails.
-static void reset_function(uint32_t number)
-{
-    struct function *function = function_find(number);
-    hw_mailbox_forget(number);
-    if (!function)
-        return;
-    if (neighbour_cancel(function))
-        hw_mailbox_finish(number, HCA_STATUS_OK);
-    function_reset(function);
-}
-
 int main(void)
 {
     startup();
@@ -66,7 +54,7 @@ int main(void)
         if (PROFILE_HAS_CONGESTION_CONTROL && events & HW_EVENT(CONGESTION))
             congestion_serve();
         if (events & HW_EVENT(FUNCTION_RESET)) {
-            reset_function(hw_reset_function());
+            function_evict(hw_reset_function());
             hw_reset_done();
         }
         if (events & (HW_EVENT(FRAME) | HW_EVENT(ALARM)))

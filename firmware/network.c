@@ -6,6 +6,7 @@
 #include "kept.h"
 #include "log.h"
 #include "port.h"
+#include "qp.h"
 #include "share.h"
 
 enum { MAX_VLAN = 4094, IPV4_BITS = 32, IPV6_BITS = 128 };
@@ -110,10 +111,15 @@ static bool is_anothers(uint32_t function, const struct addresses *next)
     return false;
 }
 
+static bool changes_link(const struct addresses *now, const struct addresses *next)
+{
+    return !mac_equal(now->mac, next->mac) || now->vlan != next->vlan;
+}
+
 // Whether more than prefixes and gateways differ.
 static bool moves(const struct addresses *now, const struct addresses *next)
 {
-    return !mac_equal(now->mac, next->mac) || now->vlan != next->vlan ||
+    return changes_link(now, next) ||
            !ip_equal(address_gid(now, GID_IPV4), address_gid(next, GID_IPV4)) ||
            !ip_equal(address_gid(now, GID_IPV6), address_gid(next, GID_IPV6));
 }
@@ -162,6 +168,39 @@ enum hca_status network_set(const struct call *call)
     if (moved && !port_is_infiniband()) {
         neighbour_doubt_all();
         announce(number, &next);
+    }
+    return HCA_STATUS_OK;
+}
+
+// The host's own stack announces the change.
+enum hca_status network_move(const struct call *call)
+{
+    const uint32_t caller = call->client.function->number;
+    const uint32_t number = call->handle ? call->handle : caller;
+    const bool is_pf = caller == FUNCTION_PF;
+    struct addresses next = {0};
+    enum hca_status status = HCA_STATUS_OK;
+    if (call->handle || !share_vfs_choose_ips())
+        status = check_function(call);
+    if (status == HCA_STATUS_OK && port_is_infiniband())
+        status = HCA_STATUS_WRONG_LINK;
+    if (status == HCA_STATUS_OK && call->args->network.keep)
+        status = HCA_STATUS_BAD_ATTRIBUTE;
+    if (status == HCA_STATUS_OK)
+        status = check(number, &call->args->network, &next);
+    if (status)
+        return status;
+
+    const bool relinked = changes_link(address_get(number), &next);
+    if (relinked && !is_pf)
+        return HCA_STATUS_PF_ONLY;
+    if (relinked && number != caller)
+        function_evict(number);
+    address_set(number, &next);
+    qp_follow_function(number);
+    if (is_pf) {
+        share_start();
+        neighbour_doubt_all();
     }
     return HCA_STATUS_OK;
 }

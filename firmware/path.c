@@ -3,6 +3,7 @@
 #include "command.h"
 #include "lid_path.h"
 #include "port.h"
+#include "share.h"
 #include "steering.h"
 
 enum { DEFAULT_HOP_LIMIT = 64, SOURCE_PORT_BITS = 14, ECN_MASK = 3, ECN_CAPABLE = 2 };
@@ -14,10 +15,15 @@ static enum hca_status find_hop(struct function *function, uint32_t source_gid, 
     const struct addresses *own = address_get(function->number);
     uint32_t peer = 0;
     hop->loopback = address_owner_in(own->vlan, hop->destination, &peer);
-    if (hop->loopback) {
+
+    // The host's choice stands, even if a sibling has taken the address of a host elsewhere.
+    const bool is_chosen = PROFILE_RAW_FRAME_BYTES && mac_is_host(hop->mac);
+    if (is_chosen && hop->loopback)
+        hop->loopback = mac_equal(hop->mac, own->mac) || mac_equal(hop->mac, address_get(peer)->mac);
+    if (hop->loopback)
         hop->mac = address_get(peer)->mac;
+    if (hop->loopback || is_chosen)
         return HCA_STATUS_OK;
-    }
 
     const struct subnet *subnet = &own->subnets[ip_is_v6(hop->destination)];
     struct ip next = hop->destination;
@@ -113,7 +119,7 @@ static void write_path(const struct object *qp, uint32_t qpn, enum hca_service s
                                     .service = service,
                                     .peer = peer,
                                     .pkey = pkey,
-                                    .trusted = PROFILE_RAW_FRAME_BYTES && qp->owner == FUNCTION_PF,
+                                    .trusted = PROFILE_RAW_FRAME_BYTES && share_may_spoof(qp->owner),
                                     .any_partition = port_is_infiniband() &&
                                                      qpn == HCA_MANAGEMENT_QPN &&
                                                      qp->owner == FUNCTION_PF};

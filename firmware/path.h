@@ -6,7 +6,7 @@
 // Where the frames of a route go.
 struct hop {
     struct ip destination;
-    struct net_mac mac; // Of the destination, or of the gateway.
+    struct net_mac mac; // Of the destination or the gateway. The caller gives the host's, or zero.
     bool loopback;
     uint16_t dlid, pkey; // The caller's to fill in first. Only InfiniBand has a LID.
 };

@@ -6,6 +6,7 @@
 #include "command.h"
 #include "congestion.h"
 #include "cq.h"
+#include "hw_boot.h"
 #include "path.h"
 #include "port.h"
 #include "qp_rules.h"
@@ -256,20 +257,48 @@ static enum hca_status reserve(struct qp *qp, const struct call *call,
     return HCA_STATUS_OK;
 }
 
+static enum hca_status open_datagram(const struct qp *qp, const struct qp_settings *settings)
+{
+    const uint32_t qpn = qp->management ? qp->management == IS_QP1 : qp->object.handle;
+    return path_open_datagram(&qp->object, qpn, settings->peer,
+                              port_function_pkey(qp->object.owner, settings->pkey_index));
+}
+
+// Neither can fail: each takes no more entries than it has just given up.
+void qp_follow_function(uint32_t number)
+{
+    const struct function *function = function_find(number);
+    for (struct object *object = function ? function->objects : NULL; object;
+         object = object->older) {
+        const struct qp *qp = (struct qp *)object;
+        hw_feed_watchdog();
+        if (object->kind != OBJECT_QP ||
+            (qp->settings.state != HCA_QP_STATE_RTR && qp->settings.state != HCA_QP_STATE_RTS))
+            continue;
+        if (qp->service == HCA_SERVICE_UD) {
+            path_close(object);
+            open_datagram(qp, &qp->settings);
+        } else if (is_raw(qp)) {
+            raw_open(object, qp->settings.peer & ~HCA_RAW_FILTER_UNICAST_MASK);
+            raw_open(object, qp->settings.peer);
+        }
+    }
+}
+
 // To RTR or RTS.
 static enum hca_status activate(struct qp *qp, const struct call *call,
                                 const struct qp_settings *next)
 {
     uint32_t from = qp->settings.state;
     bool connects = from == HCA_QP_STATE_INIT && qp->service != HCA_SERVICE_UD && !is_raw(qp);
-    struct hop hop = {.dlid = call->args->attributes.dlid,
+    struct hop hop = {.mac = call->next_hop,
+                      .dlid = call->args->attributes.dlid,
                       .pkey = port_function_pkey(qp->object.owner, next->pkey_index)};
-    uint32_t qpn = qp->management ? qp->management == IS_QP1 : qp->object.handle;
     enum hca_status status = HCA_STATUS_OK;
     if (connects)
         status = reserve(qp, call, next, &hop);
     if (qp->service == HCA_SERVICE_UD)
-        status = path_open_datagram(&qp->object, qpn, next->peer, hop.pkey);
+        status = open_datagram(qp, next);
     if (is_raw(qp))
         status = raw_open(&qp->object, next->peer);
     if (status)

@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "port.h"
+#include "qp.h"
 
 enum {
     KEPT = PROFILE_HAS_SHARING ? FUNCTION_COUNT : 1,
@@ -15,6 +16,7 @@ enum {
 static NOINIT struct record {
     uint32_t megabits, qps, cqs, mrs;
     uint16_t weight;
+    bool may_spoof, vfs_choose_ips;
 } records[KEPT];
 static uint32_t recorded[(KEPT + 31) / 32];
 
@@ -26,7 +28,7 @@ static struct {
 
 static const struct record *record_of(uint32_t function)
 {
-    static const struct record usual = {0, UINT32_MAX, UINT32_MAX, UINT32_MAX, 1};
+    static const struct record usual = {0, UINT32_MAX, UINT32_MAX, UINT32_MAX, .weight = 1};
     return recorded[function / 32] >> function % 32 & 1 ? &records[function] : &usual;
 }
 
@@ -39,6 +41,16 @@ uint32_t share_quota(uint32_t function, enum object_kind kind)
         return kind == OBJECT_CQ ? record->cqs : record->mrs;
     // Address handles and members of groups go by the quota of QPs, as in a SKU.
     return kind == OBJECT_PD || kind == OBJECT_SRQ ? UINT32_MAX : record->qps;
+}
+
+bool share_may_spoof(uint32_t function)
+{
+    return function == FUNCTION_PF || (PROFILE_HAS_SHARING && record_of(function)->may_spoof);
+}
+
+bool share_vfs_choose_ips(void)
+{
+    return record_of(FUNCTION_PF)->vfs_choose_ips;
 }
 
 uint32_t share_period(uint32_t megabits)
@@ -100,6 +112,8 @@ enum hca_status share_query(const struct call *call)
         .mrs = object_limit(&function, OBJECT_MR),
         .has_pfc = has_pfc() && !pfc.is_off,
         .pfc_priority = pfc.priority,
+        .may_spoof = record->may_spoof,
+        .vfs_choose_ips = share_vfs_choose_ips(),
         .link_gigabits = pfc.gigabits,
     };
     return HCA_STATUS_OK;
@@ -126,9 +140,12 @@ enum hca_status share_set(const struct call *call)
         share_start();
     }
 
-    records[function] =
-        (struct record){share->megabits, share->qps, share->cqs, share->mrs, share->weight};
+    const bool could_spoof = share_may_spoof(function);
+    records[function] = (struct record){share->megabits, share->qps, share->cqs, share->mrs,
+                                        share->weight, share->may_spoof, share->vfs_choose_ips};
     recorded[function / 32] |= 1U << function % 32;
+    if (PROFILE_RAW_FRAME_BYTES && could_spoof != share_may_spoof(function))
+        qp_follow_function(function);
     const struct hca_function_share entry = {.period = share_period(share->megabits),
                                              .extra_weight = share->weight - 1};
     hw_table_write(HCA_TABLE_ID_SHARE, function, &entry, sizeof entry);

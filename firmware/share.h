@@ -8,6 +8,9 @@ void share_start(void); // Once the tables are ready. Also after the PF's MAC ad
 // Of objects of a kind: UINT32_MAX where none has been set.
 uint32_t share_quota(uint32_t function, enum object_kind kind);
 
+bool share_may_spoof(uint32_t function); // The PF always may.
+bool share_vfs_choose_ips(void);
+
 uint32_t share_link_megabits(void);
 
 // For tables SHARE and QP. 0 gives 0.

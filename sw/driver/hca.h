@@ -157,6 +157,10 @@ enum hca_status hca_moderate_cq(struct hca_cq *cq, const struct hca_cq_moderatio
 // Gives up to `max` completions and returns their number. It never waits.
 size_t hca_poll_cq(struct hca_cq *cq, struct hca_completion *completions, size_t max);
 
+// In its place once the adapter has lost the device's objects: gives what the CQ still holds, and
+// then every outstanding request of its QPs as FLUSHED. Those of shared queues stay.
+size_t hca_flush_cq(struct hca_cq *cq, struct hca_completion *completions, size_t max);
+
 // Asynchronous events
 
 enum hca_event_kind {
@@ -217,6 +221,10 @@ enum hca_status hca_query_network(struct hca_device *device, uint32_t function,
 enum hca_status hca_set_network(struct hca_device *device, uint32_t function,
                                 const struct hca_network *network);
 
+// The same for a function that is in use, as MOVE_NETWORK in commands.rdl describes.
+enum hca_status hca_move_network(struct hca_device *device, uint32_t function,
+                                 const struct hca_network *network);
+
 // Weights, rate caps, quotas and flow control, if the device `has_sharing`. `function` is as above.
 enum hca_status hca_query_share(struct hca_device *device, uint32_t function,
                                 struct hca_share *share);
@@ -252,6 +260,9 @@ enum hca_status hca_create_address(struct hca_pd *pd, const struct hca_route *ro
 // The same with all its arguments, as InfiniBand needs.
 enum hca_status hca_create_address_with(struct hca_pd *pd, const struct hca_address_args *args,
                                         struct hca_address **address);
+// For a host that does its own routing: `next_hop` is a MAC address as a number, or 0 for none.
+enum hca_status hca_create_address_via(struct hca_pd *pd, const struct hca_address_args *args,
+                                       uint64_t next_hop, struct hca_address **address);
 enum hca_status hca_destroy_address(struct hca_address *address);
 
 // For a UD or raw QP, which cannot be destroyed while it is in a group. A raw QP's `gid` is ten
@@ -293,6 +304,8 @@ const struct hca_qp_caps *hca_qp_capacity(const struct hca_qp *qp);
 
 // `attributes->change` is a set of HCA_QP_CHANGE_*_MASK; commands.rdl says which each state needs.
 enum hca_status hca_modify_qp(struct hca_qp *qp, const struct hca_qp_attributes *attributes);
+enum hca_status hca_modify_qp_via(struct hca_qp *qp, const struct hca_qp_attributes *attributes,
+                                  uint64_t next_hop); // As for hca_create_address_via.
 enum hca_status hca_query_qp(struct hca_qp *qp, struct hca_qp_attributes *attributes);
 
 enum hca_send_flag {

@@ -38,16 +38,28 @@ enum hca_status hca_query_network(struct hca_device *device, uint32_t function,
                                                .reply = network, .reply_bytes = sizeof *network});
 }
 
-enum hca_status hca_set_network(struct hca_device *device, uint32_t function,
-                                const struct hca_network *network)
+static enum hca_status change_network(struct hca_device *device, enum hca_command_op op,
+                                      uint32_t function, const struct hca_network *network)
 {
     enum hca_status status =
-        hca_call(device, &(struct hca_call){HCA_COMMAND_OP_SET_NETWORK, function, .args = network,
+        hca_call(device, &(struct hca_call){op, function, .args = network,
                                             .args_bytes = sizeof *network});
-    if (status || function != device->info.function_number)
+    if (status || function != 0)
         return status;
     return hca_call(device, &(struct hca_call){HCA_COMMAND_OP_QUERY_DEVICE, .reply = &device->info,
                                                .reply_bytes = sizeof device->info});
+}
+
+enum hca_status hca_set_network(struct hca_device *device, uint32_t function,
+                                const struct hca_network *network)
+{
+    return change_network(device, HCA_COMMAND_OP_SET_NETWORK, function, network);
+}
+
+enum hca_status hca_move_network(struct hca_device *device, uint32_t function,
+                                 const struct hca_network *network)
+{
+    return change_network(device, HCA_COMMAND_OP_MOVE_NETWORK, function, network);
 }
 
 enum hca_status hca_query_port(struct hca_device *device, uint32_t function,
@@ -111,6 +123,12 @@ enum hca_status hca_create_address(struct hca_pd *pd, const struct hca_route *ro
 enum hca_status hca_create_address_with(struct hca_pd *pd, const struct hca_address_args *args,
                                         struct hca_address **result)
 {
+    return hca_create_address_via(pd, args, 0, result);
+}
+
+enum hca_status hca_create_address_via(struct hca_pd *pd, const struct hca_address_args *args,
+                                       uint64_t next_hop, struct hca_address **result)
+{
     struct hca_device *device = pd->object.device;
     struct hca_address *address = hca_alloc(&device->platform, sizeof *address);
     if (!address)
@@ -120,7 +138,7 @@ enum hca_status hca_create_address_with(struct hca_pd *pd, const struct hca_addr
     address->sl = args->route.sl;
     enum hca_status status = hca_object_create(
         &address->object, (struct hca_call){HCA_COMMAND_OP_CREATE_ADDRESS, pd->object.handle,
-                                            .args = args, .args_bytes = sizeof *args});
+                                            .args = args, .args_bytes = sizeof *args, .next_hop = next_hop});
     if (status)
         release_address(&address->object);
     else

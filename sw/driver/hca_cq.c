@@ -279,6 +279,33 @@ size_t hca_poll_cq(struct hca_cq *cq, struct hca_completion *completions, size_t
     return count;
 }
 
+static size_t flush(struct hca_qp *qp, struct hca_work_queue *queue,
+                    struct hca_completion *completions, size_t max)
+{
+    const struct hca_cqe entry = {.index = queue->tail,
+                                  .kind = queue == &qp->send ? HCA_CQE_KIND_SEND : HCA_CQE_KIND_RECV,
+                                  .status = HCA_CQE_STATUS_FLUSHED};
+    size_t count = 0;
+    while (count < max && complete(qp, queue, &entry, &completions[count]))
+        count++;
+    return count;
+}
+
+size_t hca_flush_cq(struct hca_cq *cq, struct hca_completion *completions, size_t max)
+{
+    size_t count = hca_poll_cq(cq, completions, max);
+    for (size_t i = 0; i < HCA_BUCKETS && count < max; i++) {
+        for (struct hca_object *each = cq->object.device->buckets[i]; each; each = each->next) {
+            struct hca_qp *qp = each->kind == HCA_OBJECT_QP ? (struct hca_qp *)each : NULL;
+            if (qp && qp->send.cq == cq)
+                count += flush(qp, &qp->send, completions + count, max - count);
+            if (qp && qp->recv.cq == cq)
+                count += flush(qp, &qp->recv, completions + count, max - count);
+        }
+    }
+    return count;
+}
+
 enum hca_next hca_poll_sent(struct hca_qp *qp, uint64_t *id)
 {
     struct hca_work_queue *queue = &qp->send;

@@ -46,6 +46,8 @@ static void explain(struct hca_error *error, enum hca_status status, uint16_t ve
 
 enum hca_status hca_probe(const struct hca_platform *platform, uint16_t *version)
 {
+    if (platform->run_command)
+        return HCA_STATUS_OK;
     if (platform->read_register(platform->context, HCA_FUNCTION_MAGIC_OFFSET) != HCA_FUNCTION_MAGIC)
         return HCA_STATUS_NO_DEVICE;
     *version = platform->read_register(platform->context, HCA_FUNCTION_IDENTITY_OFFSET) &

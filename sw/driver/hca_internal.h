@@ -1,4 +1,5 @@
-// What the driver core's files share. Users include hca.h alone.
+// What the driver core's files share. Users include hca.h alone, except for a kernel that makes
+// objects for its processes.
 #ifndef HCA_INTERNAL_H
 #define HCA_INTERNAL_H
 #include "hca.h"
@@ -165,14 +166,6 @@ uint64_t hca_page_table_get(const struct hca_page_table *table, size_t page);
 enum hca_status hca_probe(const struct hca_platform *platform, uint16_t *version);
 
 // hca_mailbox.c
-struct hca_call {
-    enum hca_command_op op;
-    uint32_t handle;
-    const void *args;
-    size_t args_bytes;
-    void *reply;
-    size_t reply_bytes;
-};
 enum hca_status hca_await_firmware(const struct hca_platform *platform);
 enum hca_status hca_mailbox_call(const struct hca_platform *platform,
                                  const struct hca_buffer *mailbox, uint32_t page,

@@ -52,6 +52,12 @@ static enum hca_status run(const struct hca_platform *platform, const struct hca
     *command = (struct hca_command){.op = call->op, .page = page, .handle = call->handle};
     if (call->args)
         __builtin_memcpy(bytes + sizeof *command, call->args, call->args_bytes);
+    if (call->next_hop) {
+        command->has_next_hop = 1;
+        *(struct hca_next_hop *)(bytes + HCA_REPLY_OFFSET) = (struct hca_next_hop){call->next_hop};
+    }
+    if (call->op == HCA_COMMAND_OP_LOCAL_MAD)
+        __builtin_memcpy(bytes + HCA_REPLY_OFFSET, call->reply, call->reply_bytes);
     platform->write_register(platform->context, HCA_MAILBOX_LOW_OFFSET, (uint32_t)mailbox->bus[0]);
     platform->write_register(platform->context, HCA_MAILBOX_HIGH_OFFSET, mailbox->bus[0] >> 32);
     platform->write_register(platform->context, HCA_MAILBOX_CONTROL_OFFSET,
@@ -71,6 +77,8 @@ enum hca_status hca_mailbox_call(const struct hca_platform *platform,
                                  const struct hca_buffer *mailbox, uint32_t page,
                                  const struct hca_call *call)
 {
+    if (platform->run_command)
+        return platform->run_command(platform->context, page, call);
     if (platform->lock_mailbox)
         platform->lock_mailbox(platform->context);
     enum hca_status status = run(platform, mailbox, page, call);

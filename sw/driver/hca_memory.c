@@ -104,6 +104,10 @@ static enum hca_status map_range(struct hca_mr *mr, uintptr_t first, const struc
     size_t pages = (offset + args->length - 1) / page_bytes + 1;
     mr->page_bytes = page_bytes;
     mr->first_page = first - offset;
+    if (!platform->map_page) {
+        mr->table.root = first;
+        return HCA_STATUS_OK;
+    }
 
     enum hca_status status = hca_page_table_alloc(platform, pages, &mr->table);
     while (status == HCA_STATUS_OK && mr->mapped < pages) {

@@ -32,6 +32,10 @@ enum hca_status hca_object_create_with_rings(struct hca_object *object, struct h
                                              const struct hca_buffer *rings, uint64_t *root)
 {
     const struct hca_platform *platform = &object->device->platform;
+    if (!platform->map_page) {
+        *root = (uintptr_t)rings->memory;
+        return hca_object_create(object, call);
+    }
     struct hca_page_table table;
     enum hca_status status = hca_page_table_alloc(platform, rings->pages, &table);
     if (status)

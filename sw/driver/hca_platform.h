@@ -5,6 +5,19 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "hca_regs.h"
+
+// A command of commands.rdl.
+struct hca_call {
+    enum hca_command_op op;
+    uint32_t handle;
+    const void *args;
+    size_t args_bytes;
+    void *reply; // For LOCAL_MAD it also holds the request.
+    size_t reply_bytes;
+    uint64_t next_hop; // A MAC address as a number, or 0 for none.
+};
+
 // Pages are 4 KiB. Register and doorbell writes reach the adapter in order, and after every
 // earlier store to memory. Members that may be NULL say so.
 struct hca_platform {
@@ -44,6 +57,11 @@ struct hca_platform {
     // address. Both NULL if there are no such pages.
     bool (*map_huge_page)(void *context, uintptr_t page, bool writable, uint64_t *bus);
     void (*unmap_huge_page)(void *context, uintptr_t page, uint64_t bus);
+
+    // Unless NULL, it runs every command, and the registers, `relax`, `now_ns` and the lock are not
+    // used. `map_page` may then be NULL too, as in a process whose kernel makes the page tables: a
+    // command's `root` is then the address of the ring or region itself.
+    enum hca_status (*run_command)(void *context, uint32_t page, const struct hca_call *call);
 };
 
 #endif

@@ -171,8 +171,14 @@ const struct hca_qp_caps *hca_qp_capacity(const struct hca_qp *qp)
 
 enum hca_status hca_modify_qp(struct hca_qp *qp, const struct hca_qp_attributes *attributes)
 {
+    return hca_modify_qp_via(qp, attributes, 0);
+}
+
+enum hca_status hca_modify_qp_via(struct hca_qp *qp, const struct hca_qp_attributes *attributes,
+                                  uint64_t next_hop)
+{
     const struct hca_call call = {HCA_COMMAND_OP_MODIFY_QP, qp->object.handle, .args = attributes,
-                                  .args_bytes = sizeof *attributes};
+                                  .args_bytes = sizeof *attributes, .next_hop = next_hop};
     enum hca_status status = hca_call(qp->object.device, &call);
     if (status || !(attributes->change & HCA_QP_CHANGE_STATE_MASK))
         return status;

@@ -1,7 +1,7 @@
-"""Fetches Debian's stock kernel and a static busybox into a folder. Needs no root.
+"""Fetches Debian's stock kernel, its headers and a static busybox into a folder. Needs no root.
 
 FOLDER/root holds the unpacked packages, and FOLDER/vmlinux the kernel as an ELF file, which spares
-an emulated processor ten seconds of decompression.
+an emulated processor ten seconds of decompression. FOLDER/headers is what kbuild calls KDIR.
 """
 
 import lzma
@@ -21,11 +21,16 @@ def tool(*command: str | Path, cwd: Path | None = None) -> str:
 
 
 def download(folder: Path, *apt_options: str) -> None:
-    depends = tool("apt-cache", *apt_options, "depends", "linux-image-amd64")
-    kernels = re.findall(r"Depends: (linux-image-\S+)", depends)
-    if not kernels:
-        raise subprocess.CalledProcessError(1, "apt-cache", stderr="no linux-image-amd64 is listed")
-    tool("apt-get", *apt_options, "download", kernels[0], "busybox-static", cwd=folder)
+    def needs(package: str, pattern: str) -> list[str]:
+        depends = tool("apt-cache", *apt_options, "depends", package)
+        if found := re.findall(rf"Depends: (linux-(?:{pattern})-\S+)", depends):
+            return found
+        raise subprocess.CalledProcessError(1, "apt-cache", stderr=f"no {package} is listed")
+
+    kernel = needs("linux-image-amd64", "image")[0]
+    headers = kernel.replace("image", "headers")
+    packages = [kernel, headers, *needs(headers, "headers|kbuild"), "busybox-static"]
+    tool("apt-get", *apt_options, "download", *packages, cwd=folder)
 
 
 def download_with_fresh_lists(folder: Path) -> None:
@@ -55,6 +60,16 @@ def kmod(program: str) -> str:
     return shutil.which(program) or f"/sbin/{program}"
 
 
+def link_headers(folder: Path) -> None:
+    """Their Makefile includes that of its sibling by the path at which apt would install it."""
+    headers = Path("root/usr/src") / f"linux-headers-{release(folder)}"
+    makefile = folder / headers / "Makefile"
+    sibling = "$(dir $(realpath $(lastword $(MAKEFILE_LIST))))../"
+    makefile.write_text(makefile.read_text().replace("/usr/src/", sibling))
+    (folder / "headers").unlink(missing_ok=True)
+    (folder / "headers").symlink_to(headers)
+
+
 def fetch(folder: Path) -> None:
     root = folder / "root"
     shutil.rmtree(root, ignore_errors=True)
@@ -68,6 +83,7 @@ def fetch(folder: Path) -> None:
         for package in packages.glob("*.deb"):
             tool("dpkg-deb", "--extract", package, root)
     tool(kmod("depmod"), "--basedir", root, release(folder))
+    link_headers(folder)
     vmlinuz = root / f"boot/vmlinuz-{release(folder)}"
     (folder / "vmlinux").write_bytes(uncompressed(vmlinuz.read_bytes()))
 

@@ -5,7 +5,7 @@
 GUEST       := $(BUILD)/guest
 GUEST_TOOLS := $(GUEST)/vmlinux tb/guest/initramfs.py tb/guest/init
 
-$(GUEST)/vmlinux: | $(call tools,test)
+$(GUEST)/vmlinux: tb/guest/kernel.py | $(call tools,test)
 	$(call say,APT,Debian kernel for the guest)
 	$(Q)$(PYTHON) -m tb.guest.kernel $(GUEST)
 
