@@ -29,7 +29,7 @@ struct packet {
     } body;
 };
 
-struct frame {
+struct led_packet {
     alignas(uint32_t) uint8_t bytes[HCA_LEAD_BYTES + sizeof(struct packet) + ICRC_BYTES];
 };
 
@@ -62,7 +62,7 @@ static void send(struct packet *packet)
     PUT(packet->lrh.words, bytes / 4);
     const uint32_t icrc = icrc_of(packet);
 
-    struct frame frame;
+    struct led_packet frame;
     uint8_t *start = &frame.bytes[HCA_LEAD_BYTES];
     memset(frame.bytes, 0, HCA_LEAD_BYTES);
     frame.bytes[0] = dlid == 0 || port_has_lid(dlid) ? HCA_PACKET_LEAD_IS_LOCAL_MASK : 0;
@@ -85,7 +85,7 @@ void mad_send_smp(uint32_t dlid, const struct mad *mad)
 // The hardware has checked the lengths and the ICRC, and nothing of the addresses or the keys.
 static bool receive(struct packet *packet)
 {
-    struct frame frame;
+    struct led_packet frame;
     uint32_t vlan = 0;
     const size_t bytes = hw_frame_receive(&frame, sizeof frame, &vlan);
     const uint8_t *start = &frame.bytes[HCA_LEAD_BYTES];

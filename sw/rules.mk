@@ -17,13 +17,18 @@ $(HOST_OBJ)/%.c.o: %.c VERSION | $(REGS_H)
 DRIVER_OBJECTS := $(call host_objects,$(DRIVER_SOURCES))
 LINK_OBJECTS   := $(call host_objects,$(wildcard sw/link/*.c)) $(DRIVER_OBJECTS)
 VERBS_LIBRARY  := $(BUILD)/lib/libhca-verbs.so
+UVERBS_LIBRARY := $(BUILD)/lib/libhca-uverbs.so
 CM_OBJECTS     := $(call host_objects,$(CM_SOURCES))
 CM_AGENT       := $(BUILD)/lib/hca-cm
 
-ALL += $(CM_AGENT) $(VERBS_LIBRARY) $(BUILD)/bin/hca
+ALL += $(CM_AGENT) $(VERBS_LIBRARY) $(UVERBS_LIBRARY) $(BUILD)/bin/hca
 
 $(VERBS_LIBRARY): $(call host_objects,$(wildcard sw/verbs/*.c sw/rdmacm/*.c sw/umad/*.c) \
-                    sw/cm/cm_mad.c) $(LINK_OBJECTS) sw/verbs/exports.map
+                    sw/cm/cm_mad.c) $(LINK_OBJECTS)
+# The same verbs over the kernel driver, beside Debian's own librdmacm and libibumad.
+$(UVERBS_LIBRARY): $(call host_objects,$(filter-out %/clock.c,$(wildcard sw/verbs/*.c)) \
+                     $(wildcard sw/uverbs/*.c) sw/link/device_list.c) $(DRIVER_OBJECTS)
+$(VERBS_LIBRARY) $(UVERBS_LIBRARY): sw/verbs/exports.map
 	$(call say,LINK,$@)
 	$(Q)$(CC) -shared -Wl,-z,defs,--version-script=sw/verbs/exports.map -o $@ $(filter %.o,$^) \
 	  -pthread -ldl
@@ -38,7 +43,7 @@ $(BUILD)/bin/hca: $(call host_objects,$(wildcard sw/hca/*.c) $(REMOTE_SOURCES) f
 	$(call say,LINK,$@)
 	$(Q)$(CC) -o $@ $^ -ljansson -lz
 
-include sw/ipoib/rules.mk sw/rfdts/rules.mk
+include sw/ipoib/rules.mk sw/rfdts/rules.mk sw/linux/rules.mk
 
 ALL += $(BUILD)/bin/rdma-write-example
 

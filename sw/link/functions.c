@@ -4,7 +4,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -50,21 +49,10 @@ const _Atomic uint64_t *link_map_clock(void)
     return state ? (const _Atomic uint64_t *)&state->now_ns : NULL;
 }
 
-bool link_list_shows(const char *list, const char *name)
+void link_device_folder(const struct link_function *function, char *path, size_t size)
 {
-    static const char separators[] = ", ";
-
-    if (!list || !*list)
-        return true;
-    while (*list) {
-        size_t length = strcspn(list, separators);
-
-        if (length == strlen(name) && !strncmp(list, name, length))
-            return true;
-        list += length;
-        list += strspn(list, separators);
-    }
-    return false;
+    (void)function;
+    snprintf(path, size, "%s", link_attribute_folder());
 }
 
 struct link_function *link_list_functions(size_t *count)
@@ -74,10 +62,10 @@ struct link_function *link_list_functions(size_t *count)
         state ? calloc((size_t)state->nodes * (state->vfs + 1), sizeof(*functions)) : NULL;
 
     *count = 0;
-    for (uint32_t node = 0; functions && node < state->nodes; node++) {
+    for (uint32_t node = state ? state->first_node : 0; functions && node < state->nodes; node++) {
         for (uint32_t number = 0; number <= state->vfs; number++) {
             struct link_function function = {
-                .node = node, .number = number, .infiniband = state->infiniband >> node & 1};
+                .node = node, .number = number, .infiniband = state->infiniband >> node & 1, .index = (int)*count};
 
             if (number == 0)
                 snprintf(function.name, sizeof(function.name), "hca%u", node);

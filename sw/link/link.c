@@ -16,6 +16,7 @@
 #include "sw/link/socket.h"
 
 enum {
+    MTU_4096 = 5,
     POLLS_PER_NAP = 16,
     NAP_NS = 100000, // A few cycles of the simulation.
     POLLS_PER_REPORT = 2048 * POLLS_PER_NAP,
@@ -300,6 +301,35 @@ int link_watch_vector(struct link *link, uint32_t vector)
     if (counter >= 0)
         ask_with_file(link, (struct link_request){LINK_WATCH_VECTOR, .unit = vector}, counter);
     return counter;
+}
+
+int link_query_ethernet(struct link *link, const struct hca_device *device,
+                        struct link_ethernet *port)
+{
+    (void)link;
+    *port = (struct link_ethernet){true, MTU_4096, hca_gid_count(device)};
+    return 0;
+}
+
+int link_query_gid(struct link *link, const struct hca_device *device, uint32_t index,
+                   uint8_t gid[HCA_GID_BYTES], uint32_t *interface)
+{
+    (void)link;
+    *interface = 0;
+    return hca_query_gid(device, index, gid) ? EINVAL : 0;
+}
+
+int link_port_descriptor(const struct link *link)
+{
+    (void)link;
+    return NO_FILE;
+}
+
+bool link_take_port_event(struct link *link, int *type)
+{
+    (void)link;
+    (void)type;
+    return false;
 }
 
 bool link_broken(const struct link *link)

@@ -1,6 +1,7 @@
 // How a program reaches adapters: all that the verbs library and the hca command know of what lies
-// beneath the driver core. This implementation talks to hca-sim; one for a kernel driver would
-// offer the same calls. A link takes one call at a time, except where noted.
+// beneath the driver core. This folder's implementation talks to hca-sim. sw/uverbs talks to the
+// kernel driver, and has only the calls of the verbs library. A link takes one call at a time,
+// except where noted.
 #pragma once
 
 #include <stdbool.h>
@@ -15,6 +16,15 @@ struct link_function {
     uint32_t node;
     uint32_t number; // 0 for the PF, then the VFs.
     bool infiniband;
+    uint64_t guid; // 0 if only opening it tells.
+    int index;     // For ibv_get_device_index.
+};
+
+// What a network stack may have made of an Ethernet port.
+struct link_ethernet {
+    bool is_up;
+    uint8_t mtu; // As an enum ibv_mtu.
+    uint32_t gid_count;
 };
 
 struct link;
@@ -26,6 +36,7 @@ struct link_function *link_list_functions(size_t *count);
 bool link_list_shows(const char *list, const char *name);
 // A folder that holds what sysfs would say of a device.
 const char *link_attribute_folder(void);
+void link_device_folder(const struct link_function *function, char *path, size_t size);
 // The simulated time in nanoseconds, or NULL outside hca-sim.
 const _Atomic uint64_t *link_map_clock(void);
 
@@ -57,6 +68,17 @@ void link_reset(struct link *link);
 
 // An eventfd, to close(), that counts the interrupts of one vector; or -1 with errno set.
 int link_watch_vector(struct link *link, uint32_t vector);
+
+// Each gives an errno. A GID that is not in use is zero, and `interface` is an index, or 0.
+int link_query_ethernet(struct link *link, const struct hca_device *device,
+                        struct link_ethernet *port);
+int link_query_gid(struct link *link, const struct hca_device *device, uint32_t index,
+                   uint8_t gid[HCA_GID_BYTES], uint32_t *interface);
+
+// The port's events, each an enum ibv_event_type. The descriptor is readable while one waits or
+// once the function has gone, and is -1 if there can be none.
+int link_port_descriptor(const struct link *link);
+bool link_take_port_event(struct link *link, int *type);
 
 // These three may be called at any time, from any thread.
 bool link_broken(const struct link *link);   // Whether a call has found the adapter gone.

@@ -11,7 +11,7 @@
 #define LINK_STATE_FILE "state"
 #define LINK_SOCKET_FILE "socket"
 
-enum { LINK_VERSION = 2, LINK_DATA_BYTES = 256, LINK_NAME_BYTES = 32 };
+enum { LINK_VERSION = 3, LINK_DATA_BYTES = 256, LINK_NAME_BYTES = 32 };
 
 struct link_state {
     uint64_t now_ns; // Read and written atomically.
@@ -19,6 +19,7 @@ struct link_state {
     uint32_t nodes;
     uint32_t vfs;
     uint32_t infiniband; // A bit for each node.
+    uint32_t first_node; // Those before it belong to a guest.
 };
 
 enum link_op {

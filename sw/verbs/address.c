@@ -101,22 +101,29 @@ static struct ibv_grh ipv6_form(const struct ibv_grh *grh)
                             .dgid = ipv4_gid(ipv4.daddr)};
 }
 
+static bool are_alike(const struct in6_addr *a, const struct in6_addr *b)
+{
+    return IN6_IS_ADDR_V4MAPPED(a) == IN6_IS_ADDR_V4MAPPED(b) &&
+           IN6_IS_ADDR_LINKLOCAL(a) == IN6_IS_ADDR_LINKLOCAL(b);
+}
+
 // The GID that answers a datagram: the one it was sent to, or for a group one like the sender's.
 static int answering_gid(struct ibv_context *context, const struct ibv_grh *header)
 {
-    struct in6_addr source, destination;
-    union ibv_gid own;
+    struct in6_addr source, destination, own;
+    union ibv_gid gid;
 
-    for (int index = 0; !ibv_query_gid(context, ONLY_PORT, index, &own); index++) {
-        if (!memcmp(own.raw, header->dgid.raw, sizeof(own.raw)))
-            return index;
-    }
     memcpy(&source, header->sgid.raw, sizeof(source));
     memcpy(&destination, header->dgid.raw, sizeof(destination));
-    if (IN6_IS_ADDR_V4MAPPED(&destination) && IN_MULTICAST(be32toh(destination.s6_addr32[3])))
-        return HCA_GID_IPV4;
-    if (IN6_IS_ADDR_MULTICAST(&destination))
-        return IN6_IS_ADDR_LINKLOCAL(&source) ? HCA_GID_LINK_LOCAL : HCA_GID_IPV6;
+    const bool to_group = IN6_IS_ADDR_V4MAPPED(&destination)
+                              ? IN_MULTICAST(be32toh(destination.s6_addr32[3]))
+                              : IN6_IS_ADDR_MULTICAST(&destination);
+    for (int index = 0; !ibv_query_gid(context, ONLY_PORT, index, &gid); index++) {
+        memcpy(&own, gid.raw, sizeof(own));
+        if (!IN6_IS_ADDR_UNSPECIFIED(&own) &&
+            (to_group ? are_alike(&own, &source) : IN6_ARE_ADDR_EQUAL(&own, &destination)))
+            return index;
+    }
     return -1;
 }
 

@@ -10,7 +10,7 @@
 
 struct async_event {
     struct ibv_async_event verbs;
-    struct acknowledgements *owner; // NULL if it is the device's.
+    struct acknowledgements *owner; // NULL if it is the device's or the port's.
     TAILQ_ENTRY(async_event) entry;
 };
 
@@ -28,6 +28,13 @@ static struct acknowledgements *owner_of(const struct ibv_async_event *event)
 {
     switch (event->event_type) {
     case IBV_EVENT_DEVICE_FATAL:
+    case IBV_EVENT_PORT_ACTIVE:
+    case IBV_EVENT_PORT_ERR:
+    case IBV_EVENT_LID_CHANGE:
+    case IBV_EVENT_PKEY_CHANGE:
+    case IBV_EVENT_SM_CHANGE:
+    case IBV_EVENT_CLIENT_REREGISTER:
+    case IBV_EVENT_GID_CHANGE:
         return NULL;
     case IBV_EVENT_CQ_ERR:
         return &((struct cq *)event->element.cq)->events;
@@ -67,6 +74,11 @@ static void add(struct context *context, struct ibv_async_event verbs)
         owner->waiting++;
     TAILQ_INSERT_TAIL(&context->events.waiting, event, entry);
     eventfd_write(context->verbs.context.async_fd, 1);
+}
+
+void async_report_port(struct context *context, enum ibv_event_type type)
+{
+    add(context, (struct ibv_async_event){.element.port_num = ONLY_PORT, .event_type = type});
 }
 
 void async_report_fatal(struct context *context)

@@ -30,8 +30,8 @@ static void find_devices(void)
         verbs->transport_type = IBV_TRANSPORT_IB;
         snprintf(verbs->name, sizeof(verbs->name), "%s", functions[device_count].name);
         snprintf(verbs->dev_name, sizeof(verbs->dev_name), "uverbs%zu", device_count);
-        snprintf(verbs->dev_path, sizeof(verbs->dev_path), "%s", link_attribute_folder());
-        snprintf(verbs->ibdev_path, sizeof(verbs->ibdev_path), "%s", link_attribute_folder());
+        link_device_folder(&device->function, verbs->dev_path, sizeof(verbs->dev_path));
+        link_device_folder(&device->function, verbs->ibdev_path, sizeof(verbs->ibdev_path));
     }
     free(functions);
 }
@@ -66,13 +66,15 @@ const char *ibv_get_device_name(struct ibv_device *device)
 
 int ibv_get_device_index(struct ibv_device *device)
 {
-    return (int)((struct device *)device - devices);
+    return ((struct device *)device)->function.index;
 }
 
 __be64 ibv_get_device_guid(struct ibv_device *device)
 {
-    struct ibv_context *context = ibv_open_device(device);
+    if (((struct device *)device)->function.guid)
+        return htobe64(((struct device *)device)->function.guid);
 
+    struct ibv_context *context = ibv_open_device(device);
     if (!context)
         return 0;
     uint64_t guid = hca_query_device(context_of(context)->driver)->guid;
@@ -151,7 +153,7 @@ int ibv_close_device(struct ibv_context *verbs)
     return error ? -1 : 0;
 }
 
-// The adapter follows a process's virtual addresses, which a fork does not disturb.
+// The simulator follows a process's virtual addresses, and Linux copies pinned pages for a child.
 int ibv_fork_init(void)
 {
     return 0;

@@ -30,10 +30,12 @@ static void *handle_interrupts(void *argument)
     struct context *context = argument;
     struct events *events = &context->events;
     struct pollfd files[] = {{.fd = events->stop, .events = POLLIN},
-                             {.fd = events->interrupts, .events = POLLIN}};
+                             {.fd = events->interrupts, .events = POLLIN},
+                             {.fd = link_port_descriptor(context->link), .events = POLLIN}};
     eventfd_t count;
+    int type;
 
-    while (poll(files, 2, REPORT_INTERVAL_MS) >= 0 || errno == EINTR) {
+    while (poll(files, 3, REPORT_INTERVAL_MS) >= 0 || errno == EINTR) {
         if (files[0].revents)
             break;
         pthread_mutex_lock(&context->lock);
@@ -43,7 +45,10 @@ static void *handle_interrupts(void *argument)
             hca_arm_eq(events->queue);
         else if (events->sleepers > 0)
             link_report_waiting(context->link);
+        while (files[2].revents && link_take_port_event(context->link, &type))
+            async_report_port(context, type);
         if (link_broken(context->link)) {
+            files[2].fd = NO_FILE;
             channels_wake(context);
             async_report_fatal(context);
         }

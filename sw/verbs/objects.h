@@ -145,6 +145,7 @@ void channels_wake(struct context *context);
 
 // async.c, with the context locked.
 void async_report(struct context *context, const struct hca_event *event);
+void async_report_port(struct context *context, enum ibv_event_type type);
 void async_report_fatal(struct context *context);
 // Drops the waiting events of an object that the driver has destroyed, and waits until the program
 // has acknowledged the others. With NULL, only drops all that wait.

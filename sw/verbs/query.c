@@ -10,6 +10,7 @@
 #undef ibv_query_port
 
 enum {
+    PHYSICAL_DISABLED = 3,
     PHYSICAL_LINK_UP = 5,
     WIDTH_1X = 1,
     WIDTH_4X = 2,
@@ -98,9 +99,22 @@ static int read_port(struct ibv_context *verbs, struct hca_port_info *port)
     return check(verbs, "query the port", status);
 }
 
+static int read_ethernet(struct ibv_context *verbs, struct link_ethernet *port)
+{
+    struct context *context = lock_context(verbs);
+    int error = link_query_ethernet(context->link, context->driver, port);
+
+    unlock_context(context);
+    return error;
+}
+
 static uint32_t gid_count(struct ibv_context *context)
 {
-    return is_infiniband(context) ? 1 : hca_gid_count(context_of(context)->driver);
+    struct link_ethernet port;
+
+    if (is_infiniband(context))
+        return 1;
+    return read_ethernet(context, &port) ? 0 : port.gid_count;
 }
 
 static int describe_infiniband(struct ibv_context *context, struct ibv_port_attr *attributes)
@@ -135,29 +149,38 @@ static int describe_infiniband(struct ibv_context *context, struct ibv_port_attr
     return error;
 }
 
-int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes,
-               size_t size)
+static int describe_ethernet(struct ibv_context *context, struct ibv_port_attr *attributes)
 {
     bool fast = hca_query_device(context_of(context)->driver)->data_bytes == FULL_RATE_DATA_BYTES;
-    struct ibv_port_attr all = {
-        .state = IBV_PORT_ACTIVE,
+    struct link_ethernet port = {0};
+    int error = read_ethernet(context, &port);
+
+    *attributes = (struct ibv_port_attr){
+        .state = port.is_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
         .max_mtu = IBV_MTU_4096,
-        .active_mtu = IBV_MTU_4096,
-        .gid_tbl_len = (int)hca_gid_count(context_of(context)->driver),
+        .active_mtu = port.mtu,
+        .gid_tbl_len = (int)port.gid_count,
         .port_cap_flags = IBV_PORT_IP_BASED_GIDS,
         .max_msg_sz = HCA_MAX_MESSAGE_BYTES,
         .pkey_tbl_len = 1,
         .max_vl_num = 1,
         .active_width = fast ? WIDTH_4X : WIDTH_1X,
         .active_speed = fast ? SPEED_25_GBPS : SPEED_10_GBPS,
-        .phys_state = PHYSICAL_LINK_UP,
+        .phys_state = port.is_up ? PHYSICAL_LINK_UP : PHYSICAL_DISABLED,
         .link_layer = IBV_LINK_LAYER_ETHERNET,
         .flags = IBV_QPF_GRH_REQUIRED,
     };
+    return error;
+}
+
+int query_port(struct ibv_context *context, uint8_t port, struct ibv_port_attr *attributes,
+               size_t size)
+{
+    struct ibv_port_attr all;
 
     if (port != ONLY_PORT)
         return EINVAL;
-    int error = is_infiniband(context) ? describe_infiniband(context, &all) : 0;
+    int error = (is_infiniband(context) ? describe_infiniband : describe_ethernet)(context, &all);
     copy_out(attributes, size, &all, sizeof(all));
     return error;
 }
@@ -175,19 +198,33 @@ static int invalid(void)
     return -1;
 }
 
-int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
+// Gives an errno.
+static int read_gid(struct ibv_context *verbs, uint32_t index, union ibv_gid *gid,
+                    uint32_t *interface)
 {
     struct hca_port_info port;
+    int error;
 
-    if (port_num != ONLY_PORT || (uint32_t)index >= gid_count(context))
-        return invalid();
-    if (read_port(context, &port))
-        return -1;
-    if (is_infiniband(context))
-        hca_port_gid(&port, gid->raw);
-    else
-        hca_query_gid(context_of(context)->driver, (uint32_t)index, gid->raw);
-    return 0;
+    if (is_infiniband(verbs)) {
+        error = index ? EINVAL : read_port(verbs, &port);
+        if (!error)
+            hca_port_gid(&port, gid->raw);
+        return error;
+    }
+    struct context *context = lock_context(verbs);
+    error = link_query_gid(context->link, context->driver, index, gid->raw, interface);
+    unlock_context(context);
+    return error;
+}
+
+int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
+{
+    uint32_t interface;
+    int error = port_num == ONLY_PORT ? read_gid(context, (uint32_t)index, gid, &interface) : EINVAL;
+
+    if (error)
+        errno = error;
+    return error ? -1 : 0;
 }
 
 // Private to rdma-core and in none of its headers, but ibv_devinfo imports it.
@@ -207,9 +244,10 @@ int _ibv_query_gid_ex(struct ibv_context *context, uint32_t port_num, uint32_t g
                                 .gid_type = is_infiniband(context) ? IBV_GID_TYPE_IB
                                                                    : IBV_GID_TYPE_ROCE_V2};
 
-    if (flags || port_num != ONLY_PORT ||
-        ibv_query_gid(context, ONLY_PORT, (int)gid_index, &all.gid))
+    if (flags || port_num != ONLY_PORT || read_gid(context, gid_index, &all.gid, &all.ndev_ifindex))
         return EINVAL;
+    if (!all.gid.global.subnet_prefix && !all.gid.global.interface_id)
+        return ENODATA;
     copy_out(entry, entry_size, &all, sizeof(all));
     return 0;
 }
@@ -218,15 +256,18 @@ ssize_t _ibv_query_gid_table(struct ibv_context *context, struct ibv_gid_entry *
                              size_t max_entries, uint32_t flags, size_t entry_size)
 {
     const uint32_t count = gid_count(context);
+    size_t found = 0;
 
-    if (flags || max_entries < count)
-        return -EINVAL;
-    for (uint32_t index = 0; index < count; index++) {
-        void *entry = (char *)entries + index * entry_size;
+    for (uint32_t index = 0; !flags && index < count; index++) {
+        struct ibv_gid_entry entry;
 
-        _ibv_query_gid_ex(context, ONLY_PORT, index, entry, 0, entry_size);
+        if (_ibv_query_gid_ex(context, ONLY_PORT, index, &entry, 0, sizeof(entry)))
+            continue;
+        if (found == max_entries)
+            return -EINVAL;
+        copy_out((char *)entries + found++ * entry_size, entry_size, &entry, sizeof(entry));
     }
-    return count;
+    return flags ? -EINVAL : (ssize_t)found;
 }
 
 int ibv_query_pkey(struct ibv_context *context, uint8_t port_num, int index, __be16 *pkey)

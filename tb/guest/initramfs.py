@@ -36,7 +36,7 @@ def install_modules(kernel: Path, names: list[str], tree: Path) -> None:
 
 def build(options: argparse.Namespace, tree: Path) -> None:
     install(next(options.kernel.glob("root/**/bin/busybox")), tree, "bin/busybox")
-    install(Path(__file__).with_name("init"), tree, "init")
+    install(options.init, tree, "init")
     (tree / "init").chmod(0o755)
     install_modules(options.kernel, BASE_MODULES + options.modules, tree)
     for name in options.programs:
@@ -57,6 +57,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="initramfs", description=__doc__)
     parser.add_argument("kernel", type=Path, help="a folder that tb.guest.kernel has filled")
     parser.add_argument("output", type=Path)
+    parser.add_argument("--init", type=Path, default=Path(__file__).with_name("init"))
     parser.add_argument("--modules", nargs="*", default=[], help="loaded at boot")
     parser.add_argument("--programs", nargs="*", default=[], help="put on the guest's PATH")
     parser.add_argument("--files", nargs="*", default=[], type=Path, help="kept at their paths")

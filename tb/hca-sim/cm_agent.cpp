@@ -37,10 +37,11 @@ CmAgent::CmAgent(Bench& bench, LinkServer& server)
       listener_(listen_at(server.folder() / LINK_CM_SOCKET_FILE)),
       arrivals_(std::make_shared<std::vector<cm_wakeup>>()) {
   bench.fabric(LinkType::kRoce)
-      .observe_arrivals([arrivals = arrivals_, nodes = bench.options().nodes](
+      .observe_arrivals([arrivals = arrivals_, &options = bench.options()](
                             unsigned to, const Frame& frame, bool bad_fcs) {
         const std::optional<cm_ip> ip = management_destination(frame);
-        if (ip && to < nodes && !bad_fcs) arrivals->push_back({1, to, *ip});
+        const bool is_ours = to < options.nodes && (to != 0 || !options.has_guest);
+        if (ip && is_ours && !bad_fcs) arrivals->push_back({1, to, *ip});
       });
 }
 

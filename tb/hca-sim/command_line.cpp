@@ -17,9 +17,9 @@ namespace {
 
 struct Option {
   const char* name;
-  const char* operand;                                         // Null for none.
-  const char* help;                                            // Null to leave it out of the help.
-  void (*apply)(CommandLine& line, const std::string& value);  // Null if this version lacks it.
+  const char* operand;  // Null for none.
+  const char* help;
+  void (*apply)(CommandLine& line, const std::string& value);  // Null for --help and --version.
 };
 
 void set_key(CommandLine& line, const std::string& setting) {
@@ -92,11 +92,18 @@ const std::vector<Option> kOptions = {
      [](CommandLine& line, Value value) { line.bench.trace = value; }},
     {"wire", "SOCKET", "listen there as one more Ethernet port (QEMU's -netdev stream)",
      [](CommandLine& line, Value value) { line.wire = value; }},
+    {"guest", nullptr, "run COMMAND, or a shell, in a Linux guest that owns node 0",
+     [](CommandLine& line, Value) { line.bench.has_guest = true; }},
+    {"guest-gdb", "PORT", "GDB server for the guest's kernel, on loopback",
+     [](CommandLine& line, Value value) {
+       line.guest_gdb_port = parse_integer("--guest-gdb", value, 1, UINT16_MAX);
+     }},
+    {"peer", "SCRIPT", "run SCRIPT beside the guest, with the other nodes as its devices",
+     [](CommandLine& line, Value value) { line.peer = value; }},
     {"board", "PORT", "simulate only the host, of the ecpix5-sriov board on that serial port",
      [](CommandLine& line, Value value) { line.bench.board = value; }},
     {"help", nullptr, "print this", nullptr},
     {"version", nullptr, "print the version", nullptr},
-    {"guest", nullptr, nullptr, nullptr},
 };
 
 void print_help() {
@@ -104,7 +111,6 @@ void print_help() {
                "Boots simulated adapters and runs COMMAND with them as its RDMA devices: hca0,\n"
                "hca0v0, hca1 and so on. Without a command it runs a demonstration.\n\n";
   for (const Option& option : kOptions) {
-    if (option.help == nullptr) continue;
     const std::string operand = option.operand != nullptr ? option.operand : "";
     std::cout << "  --" << std::left << std::setw(24) << option.name + (" " + operand)
               << option.help << '\n';
@@ -137,13 +143,29 @@ void check_links(CommandLine& line, const std::set<std::string>& given) {
     throw std::invalid_argument("--link names " + std::to_string(links) + " links for " +
                                 std::to_string(line.bench.nodes) + " nodes");
   }
-  if (line.external_sm &&
-      (line.command.empty() || line.bench.nodes_on(LinkType::kInfiniband).empty())) {
+  const bool runs_programs = !line.command.empty() || line.bench.has_guest;
+  if (line.external_sm && (!runs_programs || line.bench.nodes_on(LinkType::kInfiniband).empty())) {
     throw std::invalid_argument("--external-sm needs --link ib, and a COMMAND that runs a manager");
   }
   if (!line.wire.empty() && line.bench.nodes_on(LinkType::kRoce).empty()) {
     throw std::invalid_argument("--wire is an Ethernet port, and no node is on roce");
   }
+}
+
+void adapt_to_guest(CommandLine& line, const std::set<std::string>& given) {
+  for (const std::string name : {"guest-gdb", "peer"}) {
+    if (given.count(name) != 0 && !line.bench.has_guest) {
+      throw std::invalid_argument("--" + name + " needs --guest");
+    }
+  }
+  if (!line.bench.has_guest) return;
+  if (!line.workload.empty()) throw std::invalid_argument("--workload excludes --guest");
+  if (!line.external_sm && line.bench.nodes_on(LinkType::kInfiniband) == std::vector{0U}) {
+    throw std::invalid_argument("OpenSM needs another InfiniBand node than the guest's; or give "
+                                "--external-sm, and run it in the guest");
+  }
+  // A kernel may poll a register for as long as it likes.
+  if (line.keys_given.count("patience.cycles") == 0) line.bench.patience_cycles = UINT64_MAX;
 }
 
 std::vector<option> getopt_table() {
@@ -178,13 +200,13 @@ std::optional<CommandLine> parse_command_line(int argc, char** argv) {
     if (name == "help") print_help();
     if (name == "version") std::cout << "hca-sim " HCA_VERSION "\n";
     if (name == "help" || name == "version") return std::nullopt;
-    if (option.apply == nullptr) throw std::invalid_argument("this version has no --" + name);
     option.apply(line, optarg != nullptr ? optarg : "");
     given.insert(name);
   }
   line.command.assign(argv + optind, argv + argc);
   if (!line.bench.board.empty()) adapt_to_board(line, given);
   check_links(line, given);
+  adapt_to_guest(line, given);
   line.nodes_given = given.count("nodes") != 0 || line.bench.links.size() > 1;
   if (!line.workload.empty() && !line.command.empty()) {
     throw std::invalid_argument("--workload excludes a COMMAND");

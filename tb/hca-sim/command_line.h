@@ -19,6 +19,8 @@ struct CommandLine {
   std::string workload;
   std::string wire;
   std::optional<uint16_t> gdb_port;
+  std::optional<uint16_t> guest_gdb_port;
+  std::string peer;
   std::vector<std::string> command;
 };
 

@@ -50,7 +50,7 @@ LinkFolder::LinkFolder(const BenchOptions& options)
   const std::string action = "set up " + path().string();
   std::ofstream(path() / "board_id") << "OpenHCA-" << options.profile << '\n';
 
-  link_state initial = {0, LINK_VERSION, options.nodes, options.vfs, 0};
+  link_state initial = {0, LINK_VERSION, options.nodes, options.vfs, 0, options.has_guest};
   for (const unsigned node : options.nodes_on(LinkType::kInfiniband))
     initial.infiniband |= 1U << node;
   const Descriptor file(checked(

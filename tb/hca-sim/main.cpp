@@ -6,6 +6,7 @@
 #include "tb/hca-sim/demo.h"
 #include "tb/hca-sim/session.h"
 #include "tb/hca-sim/workload_run.h"
+#include "tb/sim/installation.h"
 #include "tb/sim/rdma.h"
 
 namespace {
@@ -45,6 +46,7 @@ int run_command(const tb::CommandLine& line) {
   // Reading a dump, lspci takes a BAR's upper half for one more region unless it is zero.
   options.enumeration.prefetchable_window = kWindowBelow4GiB;
   options.subnet.managed = false;
+  if (options.has_guest) tb::prepare_guest_files();
   tb::Bench bench(options);
   std::optional<tb::WireSocket> wire;
   if (!line.wire.empty()) wire.emplace(bench.fabric(tb::LinkType::kRoce), line.wire);
@@ -62,7 +64,8 @@ int main(int argc, char** argv) {
   try {
     const std::optional<tb::CommandLine> line = tb::parse_command_line(argc, argv);
     if (!line) return EXIT_SUCCESS;
-    return line->command.empty() ? run_without_command(*line) : run_command(*line);
+    const bool runs_programs = !line->command.empty() || line->bench.has_guest;
+    return runs_programs ? run_command(*line) : run_without_command(*line);
   } catch (const std::invalid_argument& error) {
     std::cerr << "hca-sim: " << error.what() << "\nSee `hca-sim --help`.\n";
     return kExitUsage;

@@ -8,8 +8,10 @@
 
 #include "tb/hca-sim/cm_agent.h"
 #include "tb/hca-sim/command.h"
+#include "tb/hca-sim/guest.h"
 #include "tb/hca-sim/link_server.h"
 #include "tb/hca-sim/opensm.h"
+#include "tb/hca-sim/peer.h"
 #include "tb/sim/subnet.h"
 
 namespace tb {
@@ -54,8 +56,11 @@ class Session {
     fabric.set_loss(bench_.options().loss);
   }
 
-  int run(const std::vector<std::string>& words) {
-    const Command& command = command_.emplace(words);
+  int run(const CommandLine& line) {
+    if (!line.peer.empty()) peer_.emplace(line.peer);
+    if (line.bench.has_guest) guest_.emplace(bench_);
+    const Command& command = command_.emplace(guest_ ? guest_->launcher(line) : line.command);
+    if (guest_) guest_->launched();
     raise_descriptor_limit();  // Only now, so that the command keeps its own.
     for (;; take_turn()) {
       if (const std::optional<int> status = command.exit_status()) return *status;
@@ -64,7 +69,10 @@ class Session {
 
  private:
   void take_turn() {
-    const nanoseconds may_wait = bench_.quiet() ? pass_idle_time() : run_hardware();
+    const bool quiet = bench_.quiet();
+    const nanoseconds may_wait = !quiet   ? run_hardware()
+                                 : guest_ ? follow_wall_clock()
+                                          : pass_idle_time();
     server_.advance();
     agent_.advance();
     if (gdb_ != nullptr) gdb_->report_stop();
@@ -116,6 +124,20 @@ class Session {
     return 0ns;
   }
 
+  // A guest never stays quiet for long, so idle time passes as it comes. Returns how long it is
+  // until the next deadline.
+  nanoseconds follow_wall_clock() {
+    const uint64_t cycle_ns = bench_.options().cycle_ns;
+    const std::optional<uint64_t> timer = bench_.next_cycle();
+    const uint64_t deadline =
+        std::min({server_.next_wake_cycle().value_or(UINT64_MAX), timer ? *timer + 1 : UINT64_MAX,
+                  agent_.alarm_cycle().value_or(UINT64_MAX)});
+    const Clock::time_point then = std::exchange(quiet_since_, Clock::now());
+    bench_.step(std::min(deadline, bench_.cycle() + (quiet_since_ - then) / 1ns / cycle_ns));
+    const uint64_t cycles_left = deadline - std::min(deadline, bench_.cycle());
+    return nanoseconds(std::min<uint64_t>(cycles_left, kLongestWait / 1ns / cycle_ns) * cycle_ns);
+  }
+
   void check_for_deadlock(nanoseconds quiet) {
     const std::chrono::seconds patience(bench_.options().patience_seconds);
     bench_.flush();
@@ -128,11 +150,13 @@ class Session {
   }
 
   void serve_inputs(nanoseconds timeout) {
-    enum { kCommand, kWire, kGdb, kAgent, kManager, kFirstOfServer };
+    enum { kCommand, kWire, kGdb, kAgent, kManager, kPeer, kGuest, kFirstOfServer };
     files_.assign(
         {{command_ ? command_->descriptor() : -1, POLLIN, 0}, {-1, POLLIN, 0}, {-1, POLLIN, 0}});
     files_.push_back({agent_.descriptor(), POLLIN, 0});
     files_.push_back({manager_ ? manager_->descriptor() : -1, POLLIN, 0});
+    files_.push_back({peer_ ? peer_->descriptor() : -1, POLLIN, 0});
+    files_.push_back({guest_ ? guest_->descriptor() : -1, POLLIN, 0});
     if (gdb_ != nullptr) files_[kGdb].fd = gdb_->descriptor();
     if (wire_ != nullptr) files_[kWire].fd = wire_->descriptor();
     if (wire_ != nullptr && wire_->backlogged()) files_[kWire].events |= POLLOUT;
@@ -140,11 +164,14 @@ class Session {
 
     const timespec limit = {0, timeout.count()};
     if (ppoll(files_.data(), files_.size(), &limit, nullptr) <= 0) return;
+    if (guest_ && timeout > 0ns && bench_.quiet()) follow_wall_clock();
     if (command_ && files_[kCommand].revents != 0) command_->serve();
     if (command_ && command_->exit_status()) return;
     if (manager_ && files_[kManager].revents != 0) manager_->serve();
     if (wire_ != nullptr && files_[kWire].revents != 0) wire_->poll(bench_.cycle());
     if (gdb_ != nullptr && files_[kGdb].revents != 0) gdb_->serve();
+    if (peer_ && files_[kPeer].revents != 0) peer_->serve();
+    if (guest_ && files_[kGuest].revents != 0) guest_->serve();
     if (files_[kAgent].revents != 0) agent_.serve();
     server_.serve(&files_[kFirstOfServer]);
   }
@@ -155,6 +182,8 @@ class Session {
   LinkServer server_;
   CmAgent agent_;
   std::optional<OpenSm> manager_;
+  std::optional<Peer> peer_;
+  std::optional<Guest> guest_;
   std::optional<Command> command_;
   std::vector<pollfd> files_;
   const Clock::time_point started_ = Clock::now();
@@ -166,8 +195,11 @@ class Session {
 int run_session(Bench& bench, const CommandLine& line, WireSocket* wire, GdbServer* gdb) {
   Session session(bench, wire, gdb);
   const std::vector<unsigned> members = bench.options().nodes_on(LinkType::kInfiniband);
-  if (!members.empty()) session.start_subnet(members.front(), !line.external_sm);
-  return session.run(line.command);
+  if (!members.empty()) {
+    const bool is_guests = line.bench.has_guest && members.front() == 0 && !line.external_sm;
+    session.start_subnet(members[is_guests ? 1 : 0], !line.external_sm);
+  }
+  return session.run(line);
 }
 
 }  // namespace tb

@@ -1,5 +1,6 @@
 #include "tb/models/host_memory.h"
 
+#include <atomic>
 #include <cstring>
 #include <iterator>
 #include <sstream>
@@ -91,7 +92,9 @@ const HostMemory::Page* HostMemory::find(PciId requester, uint64_t address, size
 
 bool HostMemory::read(PciId requester, uint64_t address, uint8_t* data, size_t size) {
   const Page* page = find(requester, address, size);
-  if (page != nullptr && page->bytes != nullptr) {
+  if (const uint8_t* bytes = physical ? physical(address) : nullptr) {
+    std::memcpy(data, bytes, size);
+  } else if (page != nullptr && page->bytes != nullptr) {
     std::memcpy(data, page->bytes + address % kPageBytes, size);
   } else if (page == nullptr || !page->reader || !page->reader(address % kPageBytes, data, size)) {
     return fault({requester, address, size, false});
@@ -101,6 +104,12 @@ bool HostMemory::read(PciId requester, uint64_t address, uint8_t* data, size_t s
 
 bool HostMemory::write(PciId requester, uint64_t address, const uint8_t* data, size_t size) {
   if (on_access && !on_access({requester, address, size, true, nullptr})) return false;
+  if (uint8_t* bytes = physical && size != 0 ? physical(address) : nullptr) {
+    std::memcpy(bytes, data, size - 1);
+    std::atomic_thread_fence(std::memory_order_release);
+    bytes[size - 1] = data[size - 1];
+    return true;
+  }
   const Page* page = find(requester, address, size);
   if (page != nullptr && page->bytes != nullptr && !page->read_only) {
     std::memcpy(page->bytes + address % kPageBytes, data, size);

@@ -324,6 +324,7 @@ void RootComplex::serve_write(const Tlp& write) {
     std::memcpy(&data, write.payload.data(), sizeof data);
     if (write.byte_span() != sizeof data) violation(write, "is an interrupt but not one dword");
     if (on_interrupt) on_interrupt(write.requester, data);
+    if (on_msi) on_msi(write.address, data);
   } else if (write.byte_span() != 0) {
     memory_.write(write.requester, write.first_byte(), &write.payload[write.first_byte() % 4],
                   write.byte_span());

@@ -95,6 +95,7 @@ class RootComplex {
 
   // An MSI, delivered after every write that the device sent before it.
   std::function<void(PciId requester, uint32_t data)> on_interrupt;
+  std::function<void(uint64_t address, uint32_t data)> on_msi;  // The same, for a processor.
   std::function<void(const Tlp&)> on_message;
   // Each TLP as it crosses the device's port.
   std::function<void(uint64_t now, bool from_device, const Tlp&)> on_trace;

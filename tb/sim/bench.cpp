@@ -47,6 +47,9 @@ BenchOptions fill_in(BenchOptions options, const Profile& profile) {
                                     (options.subnet.lanes != 1 && options.subnet.lanes != 4))) {
     throw std::invalid_argument("ib.lanes takes 0, or on a 512-bit profile 1 or 4");
   }
+  if (options.has_guest && profile.has_axi) {
+    throw std::invalid_argument("a guest needs PCIe, and profile " + options.profile + " has AXI");
+  }
   if (!options.board.empty()) {
     if (profile.has_axi || profile.data_bytes != sizeof(uint64_t)) {
       throw std::invalid_argument("a board has a 64-bit PCIe profile, not " + options.profile);
@@ -108,7 +111,7 @@ class SimulationContext {
   static inline bool in_use = false;
 };
 
-std::unique_ptr<Attachment> attach(Bench& bench, Node& node, uint64_t seed) {
+std::unique_ptr<Attachment> attach(Bench& bench, Node& node, unsigned number, uint64_t seed) {
   Attachment::Time time;
   time.run_until = [&bench, &node](const bool& done) {
     bench.run_until("an answer from " + node.name(), [&] { return done; });
@@ -117,6 +120,10 @@ std::unique_ptr<Attachment> attach(Bench& bench, Node& node, uint64_t seed) {
 
   BenchOptions options = bench.options();
   options.pcie.seed = options.axi.seed = seed;
+  if (options.has_guest && number == 0) {
+    options.pcie.max_read_request = HostMemory::kPageBytes;
+    options.pcie.tags = RootComplexConfig().tags;
+  }
   if (bench.on_axi()) {
     return std::make_unique<AxiAttachment>(options.axi, node.memory, options.pcie.memory_latency_ns,
                                            time);
@@ -173,7 +180,7 @@ unsigned profile_size(const std::string& name) {
 }
 
 Node::Node(Bench& bench, unsigned number, uint64_t seed)
-    : memory(seed), host(*(attachment_ = attach(bench, *this, seed))), number_(number) {
+    : memory(seed), host(*(attachment_ = attach(bench, *this, number, seed))), number_(number) {
   host.on_interrupt = [this](PciId requester, uint32_t data) { interrupts_[{requester, data}]++; };
 }
 
@@ -267,6 +274,7 @@ void Bench::boot() {
 
   if (!options_.enumerate) return;
   for (const auto& node : nodes_) {
+    if (options_.has_guest && node->number() == 0) continue;
     const Waiting waiting(*this, node->name() + " to boot and enumerate");
     node->pci = node->host.discover();
     if (options_.vfs > 0) node->host.enable_vfs(node->pci, options_.vfs);

@@ -73,6 +73,10 @@ fs::path default_firmware(const std::string& profile) {
   return installation_root() / "firmware" / profile / "full.img";
 }
 
+void prepare_guest_files() {
+  if (fs::exists(profile_sources())) make({installation_root() / "guest/ready"});
+}
+
 std::vector<uint8_t> read_firmware(const std::string& path, const std::string& profile,
                                    size_t most) {
   if (!std::ifstream(path))

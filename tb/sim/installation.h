@@ -14,6 +14,9 @@ namespace tb {
 std::filesystem::path installation_root();
 std::filesystem::path default_firmware(const std::string& profile);
 
+// In a source tree, has make bring up to date all that a guest needs.
+void prepare_guest_files();
+
 // Those that are built, and in a source tree those that could be.
 std::vector<std::string> profile_names();
 

@@ -50,6 +50,7 @@ struct BenchOptions {
   SubnetConfig subnet;
   EnumerationOptions enumeration;
   bool enumerate = true;    // If not, the adapters are left as reset leaves them.
+  bool has_guest = false;   // Node 0 is left so, for a host that sets it up as it likes.
   bool push_wqes = true;    // Whether drivers may use the push window.
   bool strict_host = true;  // Whether breaking a rule of PCIe or AXI ends the run.
 
