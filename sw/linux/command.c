@@ -221,6 +221,8 @@ static enum hca_status run(struct openhca *hca, u32 page, const struct hca_call 
 	const struct hca_platform platform = register_platform(hca);
 	enum hca_status status = hca_mailbox_call(&platform, &hca->mailbox, page, call);
 
+	pci_dbg(hca->pdev, "command %u of page %u on %#x: %s\n", call->op, page, call->handle,
+		hca_status_text(status));
 	if (means_loss(status))
 		lose(hca, hca_status_text(status));
 	else if (!status)

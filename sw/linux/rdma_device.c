@@ -118,7 +118,8 @@ static int register_device(struct openhca_rdma *rdma)
 	if (info->max_srqs)
 		ib_set_device_ops(ibdev, &openhca_srq_ops);
 
-	err = ib_register_device(ibdev, name, dev);
+	err = info->infiniband ? 0 : ib_device_set_netdev(ibdev, rdma->hca->netdev, OPENHCA_PORT);
+	err = err ?: ib_register_device(ibdev, name, dev);
 	return err == -ENFILE ? ib_register_device(ibdev, OPENHCA_DRIVER_NAME "%d", dev) : err;
 }
 
@@ -147,9 +148,7 @@ int openhca_rdma_start(struct openhca *hca)
 	err = openhca_users_start(rdma);
 	if (err)
 		goto stop_events;
-	if (!hca->info.infiniband)
-		err = ib_device_set_netdev(&rdma->ibdev, hca->netdev, OPENHCA_PORT);
-	err = err ?: register_device(rdma);
+	err = register_device(rdma);
 	if (err)
 		goto stop_users;
 

@@ -34,12 +34,46 @@ def network_card(wire: Path, mac: str) -> list[str]:
     ]
 
 
-class Guest:
+class Shell:
+    """A shell at the other end of a socket, in a guest whose console goes to `log`."""
+
+    def __init__(self, end: socket.socket, log: Path, patience: float = PATIENCE_SECONDS):
+        self._log = log
+        end.settimeout(patience)
+        with end:
+            self._input = end.makefile("w")
+            self._output = end.makefile("r", errors="replace")
+
+    def run(self, script: str) -> str:
+        """Gives the output of a script that must succeed. All run in the same shell, so one may
+        wait for a job that another has started."""
+        output = ""
+        try:
+            self._input.write(f"{{ {script}\n}} < /dev/null; echo {END_OF_COMMAND}$?\n")
+            self._input.flush()
+            while END_OF_COMMAND not in output:
+                line = self._output.readline()
+                if not line:
+                    raise EOFError("it has stopped")
+                output += line
+        except (OSError, EOFError) as error:
+            console = self._log.read_text(errors="replace")[-2000:]
+            raise GuestError(f"no answer to `{script}`: {error}\n{output}{console}") from None
+        output, status = output.split(END_OF_COMMAND)
+        if int(status) != 0:
+            raise GuestError(f"`{script}` ended with status {int(status)}:\n{output}")
+        return output
+
+    def exit(self) -> None:
+        self._input.write("exit 0\n")
+        self._input.flush()
+
+
+class Guest(Shell):
     """A booting machine, which the first run() waits for. `log` gets its console and QEMU's own
     messages, and `devices` are further options for QEMU."""
 
     def __init__(self, kernel: Path, initramfs: Path, log: Path, devices: Sequence[str] = ()):
-        self._log = log
         (shell, their_shell), (self._stream, their_stream) = (
             socket.socketpair(),
             socket.socketpair(),
@@ -58,9 +92,7 @@ class Guest:
                 stderr=console,
                 pass_fds=ports,
             )
-        shell.settimeout(PATIENCE_SECONDS)
-        with shell:
-            self._shell = shell.makefile("rw", errors="replace")
+        super().__init__(shell, log)
 
     def __enter__(self) -> Self:
         return self
@@ -69,26 +101,6 @@ class Guest:
         self._qemu.kill()
         self._qemu.wait()
         self._stream.close()
-
-    def run(self, script: str) -> str:
-        """Gives the output of a script that must succeed. All run in the same shell, so one may
-        wait for a job that another has started."""
-        output = ""
-        try:
-            self._shell.write(f"{{ {script}\n}} < /dev/null; echo {END_OF_COMMAND}$?\n")
-            self._shell.flush()
-            while END_OF_COMMAND not in output:
-                line = self._shell.readline()
-                if not line:
-                    raise EOFError("it has stopped")
-                output += line
-        except (OSError, EOFError) as error:
-            console = self._log.read_text(errors="replace")[-2000:]
-            raise GuestError(f"no answer to `{script}`: {error}\n{output}{console}") from None
-        output, status = output.split(END_OF_COMMAND)
-        if int(status) != 0:
-            raise GuestError(f"`{script}` ended with status {int(status)}:\n{output}")
-        return output
 
     def talk_to(self, *command: str) -> socket.socket:
         """Starts a program whose standard input and output are the socket, and whose errors go to

@@ -30,9 +30,11 @@ $(BUILD)/interop/agent $(BUILD)/interop/hca-agent: $(AGENT_OBJECTS)
 # rxe asks for crc32 only when it runs, and libibverbs loads its provider only then.
 $(GUEST)/soft-roce.cpio: $(GUEST_TOOLS) $(BUILD)/interop/agent $(BUILD)/bin/hca-window $(RFDTS)
 	$(call initramfs,--modules crc32_generic rdma_rxe rdma_ucm 8021q --files $(RXE_PROVIDER) \
-	  --programs ip rdma rping $(BUILD)/interop/agent $(BUILD)/bin/hca-window $(RFDTS))
+	  --programs ip rdma rping ibv_rc_pingpong ib_write_bw socat \
+	  $(BUILD)/interop/agent $(BUILD)/bin/hca-window $(RFDTS))
 
 .PHONY: test-interop
-test-interop: $(INTEROP_NEEDS) $(call board_simulation_files,ecpix5) | $(call tools,test)
+test-interop: $(INTEROP_NEEDS) $(call board_simulation_files,ecpix5) linux-test-files \
+              | $(call tools,test)
 	$(Q)$(PYTHON) -m scripts.run_tests --long --only='$(ONLY)' \
-	  --pytest tb/interop/test_soft_roce.py tb/rfdts/test_linux.py
+	  --pytest tb/interop/test_soft_roce.py tb/rfdts/test_linux.py $(wildcard tb/linux/test_*.py)
