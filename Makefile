@@ -49,10 +49,11 @@ make            build the programs and the firmware
 make sim        boot two adapters and run the demonstration
 make test       run the tests; ONLY=REGEX chooses some, VECTORS=FOLDER adds real captures
 make test-all   the same, with the long runs
-make test-interop  only those against Linux Soft-RoCE, in QEMU
+make test-interop  only those with Linux in QEMU: the kernel driver, and Soft-RoCE as a peer
 make bench      measure throughput and latency on the reference bench
 make bench-rfdts  the same for RFDTS, and for the board as its sender
 make firmware   build the firmware image of PROFILE and SKU (a file of firmware/sku)
+make linux-source  gather the kernel module's sources, for DKMS or kbuild
 make lint       check the RTL, C, C++ and Python; `make format` fixes their layout
 make docs       regenerate docs/registers.md
 make synth      map to an FPGA and report area by block; TOP=MODULE measures one block

@@ -19,7 +19,8 @@ static enum hca_status find_hop(struct function *function, uint32_t source_gid, 
     // The host's choice stands, even if a sibling has taken the address of a host elsewhere.
     const bool is_chosen = PROFILE_RAW_FRAME_BYTES && mac_is_host(hop->mac);
     if (is_chosen && hop->loopback)
-        hop->loopback = mac_equal(hop->mac, own->mac) || mac_equal(hop->mac, address_get(peer)->mac);
+        hop->loopback =
+            mac_equal(hop->mac, own->mac) || mac_equal(hop->mac, address_get(peer)->mac);
     if (hop->loopback)
         hop->mac = address_get(peer)->mac;
     if (hop->loopback || is_chosen)
@@ -114,15 +115,15 @@ void path_write_address(uint32_t index, uint32_t function, const struct hca_rout
 static void write_path(const struct object *qp, uint32_t qpn, enum hca_service service,
                        uint32_t peer, uint16_t pkey)
 {
-    struct hca_path_context path = {.local_qpn = qpn,
-                                    .valid = 1,
-                                    .service = service,
-                                    .peer = peer,
-                                    .pkey = pkey,
-                                    .trusted = PROFILE_RAW_FRAME_BYTES && share_may_spoof(qp->owner),
-                                    .any_partition = port_is_infiniband() &&
-                                                     qpn == HCA_MANAGEMENT_QPN &&
-                                                     qp->owner == FUNCTION_PF};
+    struct hca_path_context path = {
+        .local_qpn = qpn,
+        .valid = 1,
+        .service = service,
+        .peer = peer,
+        .pkey = pkey,
+        .trusted = PROFILE_RAW_FRAME_BYTES && share_may_spoof(qp->owner),
+        .any_partition =
+            port_is_infiniband() && qpn == HCA_MANAGEMENT_QPN && qp->owner == FUNCTION_PF};
     hw_table_write(HCA_TABLE_ID_PATH, qp->index, &path, sizeof path);
 }
 

@@ -141,8 +141,9 @@ enum hca_status share_set(const struct call *call)
     }
 
     const bool could_spoof = share_may_spoof(function);
-    records[function] = (struct record){share->megabits, share->qps, share->cqs, share->mrs,
-                                        share->weight, share->may_spoof, share->vfs_choose_ips};
+    records[function] =
+        (struct record){share->megabits, share->qps,       share->cqs,           share->mrs,
+                        share->weight,   share->may_spoof, share->vfs_choose_ips};
     recorded[function / 32] |= 1U << function % 32;
     if (PROFILE_RAW_FRAME_BYTES && could_spoof != share_may_spoof(function))
         qp_follow_function(function);

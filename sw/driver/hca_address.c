@@ -41,9 +41,8 @@ enum hca_status hca_query_network(struct hca_device *device, uint32_t function,
 static enum hca_status change_network(struct hca_device *device, enum hca_command_op op,
                                       uint32_t function, const struct hca_network *network)
 {
-    enum hca_status status =
-        hca_call(device, &(struct hca_call){op, function, .args = network,
-                                            .args_bytes = sizeof *network});
+    enum hca_status status = hca_call(
+        device, &(struct hca_call){op, function, .args = network, .args_bytes = sizeof *network});
     if (status || function != 0)
         return status;
     return hca_call(device, &(struct hca_call){HCA_COMMAND_OP_QUERY_DEVICE, .reply = &device->info,
@@ -137,8 +136,9 @@ enum hca_status hca_create_address_via(struct hca_pd *pd, const struct hca_addre
         (struct hca_object){device, .kind = HCA_OBJECT_ADDRESS, .release = release_address};
     address->sl = args->route.sl;
     enum hca_status status = hca_object_create(
-        &address->object, (struct hca_call){HCA_COMMAND_OP_CREATE_ADDRESS, pd->object.handle,
-                                            .args = args, .args_bytes = sizeof *args, .next_hop = next_hop});
+        &address->object,
+        (struct hca_call){HCA_COMMAND_OP_CREATE_ADDRESS, pd->object.handle, .args = args,
+                          .args_bytes = sizeof *args, .next_hop = next_hop});
     if (status)
         release_address(&address->object);
     else

@@ -283,7 +283,8 @@ static size_t flush(struct hca_qp *qp, struct hca_work_queue *queue,
                     struct hca_completion *completions, size_t max)
 {
     const struct hca_cqe entry = {.index = queue->tail,
-                                  .kind = queue == &qp->send ? HCA_CQE_KIND_SEND : HCA_CQE_KIND_RECV,
+                                  .kind =
+                                      queue == &qp->send ? HCA_CQE_KIND_SEND : HCA_CQE_KIND_RECV,
                                   .status = HCA_CQE_STATUS_FLUSHED};
     size_t count = 0;
     while (count < max && complete(qp, queue, &entry, &completions[count]))

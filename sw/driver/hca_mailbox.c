@@ -54,7 +54,8 @@ static enum hca_status run(const struct hca_platform *platform, const struct hca
         __builtin_memcpy(bytes + sizeof *command, call->args, call->args_bytes);
     if (call->next_hop) {
         command->has_next_hop = 1;
-        *(struct hca_next_hop *)(bytes + HCA_REPLY_OFFSET) = (struct hca_next_hop){.mac = call->next_hop};
+        *(struct hca_next_hop *)(bytes + HCA_REPLY_OFFSET) =
+            (struct hca_next_hop){.mac = call->next_hop};
     }
     if (call->op == HCA_COMMAND_OP_LOCAL_MAD)
         __builtin_memcpy(bytes + HCA_REPLY_OFFSET, call->reply, call->reply_bytes);

@@ -64,8 +64,10 @@ struct link_function *link_list_functions(size_t *count)
     *count = 0;
     for (uint32_t node = state ? state->first_node : 0; functions && node < state->nodes; node++) {
         for (uint32_t number = 0; number <= state->vfs; number++) {
-            struct link_function function = {
-                .node = node, .number = number, .infiniband = state->infiniband >> node & 1, .index = (int)*count};
+            struct link_function function = {.node = node,
+                                             .number = number,
+                                             .infiniband = state->infiniband >> node & 1,
+                                             .index = (int)*count};
 
             if (number == 0)
                 snprintf(function.name, sizeof(function.name), "hca%u", node);

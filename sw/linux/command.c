@@ -29,8 +29,8 @@ static void write_register(void *context, u32 offset, u32 value)
 
 static void relax(void *context, u32 ns)
 {
-	unsigned long us = min_t(u64, DIV_ROUND_UP_ULL((u64)ns * slowdown, NSEC_PER_USEC),
-				 LONGEST_PAUSE_US);
+	unsigned long us =
+		min_t(u64, DIV_ROUND_UP_ULL((u64)ns * slowdown, NSEC_PER_USEC), LONGEST_PAUSE_US);
 
 	if (us <= LONGEST_SPIN_US)
 		udelay(us);

@@ -67,7 +67,9 @@ static int openhca_info_get(struct devlink *devlink, struct devlink_info_req *re
 		err = devlink_info_serial_number_put(req, text);
 	}
 	snprintf(text, sizeof(text), "%.*s", (int)sizeof(boot.header.profile), boot.header.profile);
-	err = err ?: devlink_info_version_fixed_put(req, DEVLINK_INFO_VERSION_GENERIC_ASIC_ID, text);
+	err = err   ?:
+		      devlink_info_version_fixed_put(req, DEVLINK_INFO_VERSION_GENERIC_ASIC_ID,
+						     text);
 	err = err ?: put_image(req, devlink_info_version_running_put, &boot.header);
 	return err ?: put_stored_image(hca, req);
 }
@@ -84,8 +86,8 @@ static int openhca_flash_update(struct devlink *devlink, struct devlink_flash_up
 		return refuse(HCA_STATUS_IMAGE_LENGTH, extack);
 	devlink_flash_update_status_notify(devlink, "Checking, writing and verifying", NULL, 0, 0);
 	openhca_queues_init(&queues, hca);
-	status = openhca_control(&queues,
-				 hca_flash_firmware(&queues.platform, image->data, image->size, NULL));
+	status = openhca_control(
+		&queues, hca_flash_firmware(&queues.platform, image->data, image->size, NULL));
 	if (!status)
 		devlink_flash_update_status_notify(devlink, "It starts on trial at the next reload",
 						   NULL, 0, 0);

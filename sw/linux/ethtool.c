@@ -76,7 +76,8 @@ static void openhca_get_ethtool_stats(struct net_device *netdev, struct ethtool_
 }
 
 static int openhca_get_coalesce(struct net_device *netdev, struct ethtool_coalesce *coalesce,
-				struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *extack)
+				struct kernel_ethtool_coalesce *more,
+				struct netlink_ext_ack *extack)
 {
 	struct openhca_net *net = netdev_priv(netdev);
 
@@ -103,7 +104,8 @@ static int moderate(struct openhca_net *net, struct openhca_net_cq *cq, u32 fram
 }
 
 static int openhca_set_coalesce(struct net_device *netdev, struct ethtool_coalesce *coalesce,
-				struct kernel_ethtool_coalesce *more, struct netlink_ext_ack *extack)
+				struct kernel_ethtool_coalesce *more,
+				struct netlink_ext_ack *extack)
 {
 	struct openhca_net *net = netdev_priv(netdev);
 
@@ -113,8 +115,7 @@ static int openhca_set_coalesce(struct net_device *netdev, struct ethtool_coales
 		NL_SET_ERR_MSG_MOD(extack, "at most 65535 microseconds and 256 frames");
 		return -ERANGE;
 	}
-	return moderate(net, &net->rx_cq, coalesce->rx_max_coalesced_frames,
-			coalesce->rx_coalesce_usecs, coalesce->use_adaptive_rx_coalesce) ?:
+	return moderate(net, &net->rx_cq, coalesce->rx_max_coalesced_frames, coalesce->rx_coalesce_usecs, coalesce->use_adaptive_rx_coalesce) ?:
 		       moderate(net, &net->tx_cq, coalesce->tx_max_coalesced_frames,
 				coalesce->tx_coalesce_usecs, coalesce->use_adaptive_tx_coalesce);
 }
@@ -126,7 +127,8 @@ static void openhca_get_drvinfo(struct net_device *netdev, struct ethtool_drvinf
 	strscpy(info->driver, OPENHCA_DRIVER_NAME, sizeof(info->driver));
 	strscpy(info->version, OPENHCA_VERSION, sizeof(info->version));
 	strscpy(info->bus_info, pci_name(hca->pdev), sizeof(info->bus_info));
-	openhca_version_text(hca->info.firmware_version, info->fw_version, sizeof(info->fw_version));
+	openhca_version_text(hca->info.firmware_version, info->fw_version,
+			     sizeof(info->fw_version));
 }
 
 static void openhca_get_ringparam(struct net_device *netdev, struct ethtool_ringparam *ring,

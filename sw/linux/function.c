@@ -120,6 +120,25 @@ void openhca_cut_off(struct openhca *hca)
 	openhca_lose(hca, NULL);
 }
 
+/* A restart of the firmware loses the PF too, which must first give its VFs their settings. */
+static bool waits_for_pf(struct openhca *hca)
+{
+	struct openhca *other;
+	bool waits = false;
+
+	mutex_lock(&openhca_functions_lock);
+	list_for_each_entry(other, &openhca_functions, entry) {
+		if (is_vf_of(hca, other)) {
+			mutex_lock(&other->state_lock);
+			openhca_check_health(other);
+			waits = openhca_is_lost(other);
+			mutex_unlock(&other->state_lock);
+		}
+	}
+	mutex_unlock(&openhca_functions_lock);
+	return waits;
+}
+
 /*
  * Queues that the adapter still has would write to freed memory as soon as it may master the bus,
  * so it then needs a reset, whose callbacks do the rest. If another holds the device's lock, the
@@ -130,6 +149,8 @@ static void recover(struct work_struct *work)
 	struct openhca *hca = container_of(work, struct openhca, recovery);
 	bool needs_reset = false;
 
+	if (waits_for_pf(hca))
+		return;
 	mutex_lock(&hca->state_lock);
 	if (!hca->pauses && openhca_is_lost(hca)) {
 		stop(hca);

@@ -80,8 +80,8 @@ static enum hca_status create_qp(struct openhca_net *net)
 	config.recv_cq = net->rx_cq.cq;
 	status = openhca_control(queues, hca_create_qp(pd, &config, &net->qp));
 	return status ?:
-		       modify(net, HCA_QP_CHANGE_STATE_MASK | HCA_QP_CHANGE_FILTER_MASK,
-			      HCA_QP_STATE_INIT, net->filter);
+			modify(net, HCA_QP_CHANGE_STATE_MASK | HCA_QP_CHANGE_FILTER_MASK,
+			       HCA_QP_STATE_INIT, net->filter);
 }
 
 static void destroy_queues(struct openhca_net *net)

@@ -52,7 +52,7 @@ struct openhca_net {
 	struct openhca_queues queues;
 	struct net_device *netdev;
 	struct napi_struct napi;
-	u16 vlan;	 /* From the PF. The adapter checks the tag, but we add and remove it. */
+	u16 vlan; /* From the PF. The adapter checks the tag, but we add and remove it. */
 
 	struct hca_eq *eq;
 	struct openhca_net_cq tx_cq, rx_cq;

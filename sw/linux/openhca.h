@@ -62,7 +62,7 @@ struct openhca {
 	struct delayed_work health;
 	struct work_struct recovery;
 
-	struct mutex settings_lock; /* Each read and rewrite of a `network` or a `share`. */
+	struct mutex settings_lock;	  /* Each read and rewrite of a `network` or a `share`. */
 	struct hca_network first_network; /* As the driver found it. */
 	struct xarray vf_settings;
 };

@@ -169,6 +169,6 @@ void openhca_queues_close(struct openhca_queues *queues)
 enum hca_status openhca_create_dma_mr(struct openhca_queues *queues, struct hca_pd *pd, u32 access,
 				      struct hca_mr **mr)
 {
-	return openhca_control(queues,
-			       hca_create_mr(pd, NULL, BIT_ULL(queues->hca->dma_bits), 0, access, mr));
+	return openhca_control(
+		queues, hca_create_mr(pd, NULL, BIT_ULL(queues->hca->dma_bits), 0, access, mr));
 }

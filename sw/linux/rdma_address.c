@@ -84,8 +84,9 @@ enum hca_status openhca_make_nowhere(struct ib_pd *pd, struct hca_address **addr
 	struct hca_address_args args = { .route.destination = { 0xfe, 0x80, [15] = 1 },
 					 .dlid = HCA_FIRST_GROUP_LID - 1 };
 
-	return openhca_control(&to_rdma(pd->device)->queues,
-			       hca_create_address_via(to_pd(pd)->core, &args, BIT_ULL(41), address));
+	return openhca_control(
+		&to_rdma(pd->device)->queues,
+		hca_create_address_via(to_pd(pd)->core, &args, BIT_ULL(41), address));
 }
 
 /* When it returns, none that was retired earlier still holds its PD. */

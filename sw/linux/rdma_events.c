@@ -151,9 +151,9 @@ int openhca_events_start(struct openhca_rdma *rdma)
 	INIT_LIST_HEAD(&rdma->cqs);
 	INIT_WORK(&rdma->event_work, handle_events);
 	err = openhca_errno(openhca_control(&rdma->queues, create_queues(rdma)));
-	err = err ?:
-		      pci_request_irq(pdev, OPENHCA_VECTOR_COMPLETIONS, notice_interrupt, NULL, rdma,
-				      "openhca-completions@%s", pci_name(pdev));
+	err = err   ?:
+		      pci_request_irq(pdev, OPENHCA_VECTOR_COMPLETIONS, notice_interrupt, NULL,
+				      rdma, "openhca-completions@%s", pci_name(pdev));
 	if (err)
 		return err;
 	err = pci_request_irq(pdev, OPENHCA_VECTOR_EVENTS, event_interrupt, NULL, rdma,

@@ -102,7 +102,8 @@ static int openhca_modify_port(struct ib_device *ibdev, u32 number, int mask,
 		return -EOPNOTSUPP;
 	if (!(changed & IB_PORT_SM))
 		return 0;
-	return openhca_errno(openhca_control(queues, hca_set_subnet_manager(queues->device, is_sm)));
+	return openhca_errno(
+		openhca_control(queues, hca_set_subnet_manager(queues->device, is_sm)));
 }
 
 /* By the same rule, the hardware keeps requests from the wire for firmware. */

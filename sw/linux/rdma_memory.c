@@ -75,7 +75,8 @@ static int register_umem(struct ib_pd *pd, struct openhca_mr *mr, u64 iova, int 
 	enum hca_status status = HCA_STATUS_BAD_ADDRESS;
 
 	if (page_size)
-		status = openhca_map_umem(to_rdma(pd->device)->hca, mr->umem, page_size, &mr->table);
+		status =
+			openhca_map_umem(to_rdma(pd->device)->hca, mr->umem, page_size, &mr->table);
 	if (status)
 		return openhca_answer(udata, 0, status);
 	args.root = mr->table.root;

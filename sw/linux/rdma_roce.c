@@ -21,8 +21,8 @@ static int openhca_query_port(struct ib_device *ibdev, u32 number, struct ib_por
 
 	*attr = (struct ib_port_attr){
 		.state = is_up(netdev) ? IB_PORT_ACTIVE : IB_PORT_DOWN,
-		.phys_state = is_up(netdev) ? IB_PORT_PHYS_STATE_LINK_UP :
-					      IB_PORT_PHYS_STATE_DISABLED,
+		.phys_state =
+			is_up(netdev) ? IB_PORT_PHYS_STATE_LINK_UP : IB_PORT_PHYS_STATE_DISABLED,
 		.max_mtu = IB_MTU_4096,
 		.active_mtu = iboe_get_mtu(READ_ONCE(netdev->mtu)) ?: IB_MTU_256,
 		.gid_tbl_len = GID_TABLE_LENGTH,

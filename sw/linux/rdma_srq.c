@@ -13,10 +13,10 @@ static int create_for_user(struct openhca_srq *srq, struct ib_udata *udata)
 	if (err)
 		return err;
 	args = (struct hca_srq_args){ .log_size = queue.log_size, .log_blocks = queue.log_blocks };
-	return openhca_create_user_queue(
-		udata, call, queue.ring,
-		(size_t)HCA_WQE_BLOCK_BYTES << queue.log_blocks << queue.log_size, &args.root,
-		&srq->umem, &srq->name);
+	return openhca_create_user_queue(udata, call, queue.ring,
+					 (size_t)HCA_WQE_BLOCK_BYTES << queue.log_blocks
+								     << queue.log_size,
+					 &args.root, &srq->umem, &srq->name);
 }
 
 static int openhca_create_srq(struct ib_srq *ibsrq, struct ib_srq_init_attr *init,
@@ -48,7 +48,8 @@ static int openhca_destroy_srq(struct ib_srq *ibsrq, struct ib_udata *udata)
 		status = openhca_control(&to_rdma(ibsrq->device)->queues,
 					 hca_destroy_srq(srq->core));
 	else
-		status = openhca_tell(ibsrq->device, srq->name, HCA_COMMAND_OP_DESTROY_SRQ, NULL, 0);
+		status =
+			openhca_tell(ibsrq->device, srq->name, HCA_COMMAND_OP_DESTROY_SRQ, NULL, 0);
 	if (!status)
 		ib_umem_release(srq->umem);
 	return openhca_errno(status);
@@ -61,8 +62,8 @@ static int openhca_modify_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr,
 
 	if (!core || mask != IB_SRQ_LIMIT)
 		return -EOPNOTSUPP;
-	return openhca_errno(
-		openhca_control(&to_rdma(ibsrq->device)->queues, hca_arm_srq(core, attr->srq_limit)));
+	return openhca_errno(openhca_control(&to_rdma(ibsrq->device)->queues,
+					     hca_arm_srq(core, attr->srq_limit)));
 }
 
 static int openhca_query_srq(struct ib_srq *ibsrq, struct ib_srq_attr *attr)

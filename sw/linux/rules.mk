@@ -29,3 +29,17 @@ $(GUEST_MODULE): $(LINUX_OWN) $(LINUX_CORE) VERSION $(BUILD)/guest/vmlinux
 	$(Q)env -u MAKEFLAGS -u MAKELEVEL make -s -j$$(nproc) -C $(BUILD)/guest/headers \
 	  M=$(abspath $(@D)) W=1 KCFLAGS=-Werror CONFIG_DEBUG_INFO_BTF_MODULES= modules
 	@touch $@
+
+# clang-tidy sees the module as kbuild does, with the guest's kernel headers as the system's.
+KERNEL_COMMON   = $(wildcard $(BUILD)/guest/root/usr/src/linux-headers-*-common)
+KERNEL_INCLUDES = $(foreach folder,arch/x86/include include,$(KERNEL_COMMON)/$(folder) \
+                    $(KERNEL_COMMON)/$(folder)/uapi $(BUILD)/guest/headers/$(folder) \
+                    $(BUILD)/guest/headers/$(folder)/generated $(BUILD)/guest/headers/$(folder)/generated/uapi)
+LINUX_TIDY := $(patsubst %,$(BUILD)/lint/%.tidy,$(wildcard sw/linux/*.c))
+
+$(LINUX_TIDY): | $(BUILD)/guest/vmlinux
+$(LINUX_TIDY): TIDY_LANGUAGE = -std=gnu11
+$(LINUX_TIDY): TIDY_FLAGS = -nostdinc $(addprefix -isystem ,$(KERNEL_INCLUDES)) \
+  -include linux/kconfig.h -include linux/compiler_types.h -O2 -fshort-wchar \
+  -D__KERNEL__ -DMODULE -DCC_USING_FENTRY -DKBUILD_MODNAME='"openhca"' -DOPENHCA_VERSION='""' \
+  -Isw/linux/compat -Isw/driver -Ifirmware

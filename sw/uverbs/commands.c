@@ -70,7 +70,8 @@ struct object {
 
 static int by_key(const void *a, const void *b)
 {
-    const uint64_t first = ((const struct object *)a)->key, second = ((const struct object *)b)->key;
+    const uint64_t first = ((const struct object *)a)->key,
+                   second = ((const struct object *)b)->key;
 
     return (first > second) - (first < second);
 }
@@ -163,8 +164,9 @@ static enum hca_status create(struct link *link, enum kind kind, const struct hc
     memcpy(message, request, bytes);
     if (queue)
         memcpy((char *)message + bytes, queue, sizeof(*queue));
-    int error = uverbs_write(link, kinds[kind].create, message, bytes + (queue ? sizeof(*queue) : 0),
-                             response, kinds[kind].response_bytes + sizeof(*result));
+    int error =
+        uverbs_write(link, kinds[kind].create, message, bytes + (queue ? sizeof(*queue) : 0),
+                     response, kinds[kind].response_bytes + sizeof(*result));
     if (error)
         return result->status ? result->status : status_of(error);
 
@@ -206,8 +208,9 @@ static enum hca_status create_cq(struct link *link, const struct hca_call *call)
 
 static enum hca_status create_qp(struct link *link, const struct hca_call *call)
 {
-    static const uint8_t types[] = {
-        [HCA_SERVICE_RC] = IBV_QPT_RC, [HCA_SERVICE_UC] = IBV_QPT_UC, [HCA_SERVICE_UD] = IBV_QPT_UD};
+    static const uint8_t types[] = {[HCA_SERVICE_RC] = IBV_QPT_RC,
+                                    [HCA_SERVICE_UC] = IBV_QPT_UC,
+                                    [HCA_SERVICE_UD] = IBV_QPT_UD};
     const struct hca_qp_args *args = call->args;
 
     if (args->service >= COUNT(types))
@@ -223,10 +226,9 @@ static enum hca_status create_qp(struct link *link, const struct hca_call *call)
         .is_srq = args->srq != 0,
     };
     return create(link, QP, call, &request, sizeof(request),
-                  &(struct openhca_create_queue){args->root, args->events,
-                                                 .log_size = args->sq_log_size,
-                                                 .rq_log_size = args->rq_log_size,
-                                                 .log_blocks = args->rq_log_blocks});
+                  &(struct openhca_create_queue){
+                      args->root, args->events, .log_size = args->sq_log_size,
+                      .rq_log_size = args->rq_log_size, .log_blocks = args->rq_log_blocks});
 }
 
 static enum hca_status create_srq(struct link *link, const struct hca_call *call)

@@ -31,7 +31,7 @@ bool read_gid(const char *device, uint32_t index, uint8_t gid[HCA_GID_BYTES]);
 int uverbs_write(struct link *link, uint32_t command, void *request, size_t request_bytes,
                  void *response, size_t response_bytes);
 int uverbs_write_extended(struct link *link, uint32_t command, const void *request, size_t bytes,
- struct openhca_result *result); // Or NULL.
+                          struct openhca_result *result); // Or NULL.
 
 // port.c. Gives an errno.
 int query_infiniband(struct link *link, struct hca_port_info *port);

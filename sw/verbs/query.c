@@ -220,7 +220,8 @@ static int read_gid(struct ibv_context *verbs, uint32_t index, union ibv_gid *gi
 int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
 {
     uint32_t interface;
-    int error = port_num == ONLY_PORT ? read_gid(context, (uint32_t)index, gid, &interface) : EINVAL;
+    int error =
+        port_num == ONLY_PORT ? read_gid(context, (uint32_t)index, gid, &interface) : EINVAL;
 
     if (error)
         errno = error;

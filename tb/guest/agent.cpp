@@ -83,7 +83,8 @@ Command receive_command(int control) {
 Running start(const Command& command) {
   Running running;
   if (command.terminal) {
-    running.process = checked(forkpty(&running.input, nullptr, nullptr, &*command.terminal), "fork");
+    running.process =
+        checked(forkpty(&running.input, nullptr, nullptr, &*command.terminal), "fork");
     if (running.process == 0) become(command);
     running.output = running.input;
     return running;
@@ -132,7 +133,8 @@ int supervise(int control, int children, const Running& running) {
                                   {control, POLLIN, 0},
                                   {children, POLLIN, 0}}};
   std::optional<int> status;
-  while (poll(files.data(), status ? size_t{kControl} : files.size(), status ? 0 : -1) > 0 || !status) {
+  while (poll(files.data(), status ? size_t{kControl} : files.size(), status ? 0 : -1) > 0 ||
+         !status) {
     for (const int stream : {kOutput, kError}) {
       if (files.at(stream).revents == 0) continue;
       const std::string data = read_some(files.at(stream).fd);

@@ -36,14 +36,15 @@ constexpr int kSignalledStatus = 128;
 // With more threads than one, QEMU loses accesses while another processor waits for the device.
 constexpr const char* kMachine =
     "qemu-system-x86_64 -machine q35,memory-backend=ram,hpet=off -accel tcg,thread=single -cpu max "
-    "-m 1G -object memory-backend-memfd,id=ram,size=1G,share=on -nodefaults -nic none -display none "
+    "-m 1G -object memory-backend-memfd,id=ram,size=1G,share=on -nodefaults -nic none -display "
+    "none "
     "-no-reboot -serial stdio -device virtio-serial-pci";
 
 // The timers are chosen as in machine.py. Linux must handle AER itself, and GDB needs fixed
 // addresses.
 constexpr const char* kKernelOptions =
     "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check nolapic_timer "
-    "nohz=off highres=off tsc=unstable pcie_ports=native nokaslr log_buf_len=4M";
+    "nohz=off highres=off tsc=unstable trace_clock=local pcie_ports=native nokaslr log_buf_len=4M";
 
 struct Options {
   fs::path installation;

@@ -161,8 +161,9 @@ void adapt_to_guest(CommandLine& line, const std::set<std::string>& given) {
   if (!line.bench.has_guest) return;
   if (!line.workload.empty()) throw std::invalid_argument("--workload excludes --guest");
   if (!line.external_sm && line.bench.nodes_on(LinkType::kInfiniband) == std::vector{0U}) {
-    throw std::invalid_argument("OpenSM needs another InfiniBand node than the guest's; or give "
-                                "--external-sm, and run it in the guest");
+    throw std::invalid_argument(
+        "OpenSM needs another InfiniBand node than the guest's; or give "
+        "--external-sm, and run it in the guest");
   }
   // A kernel may poll a register for as long as it likes.
   if (line.keys_given.count("patience.cycles") == 0) line.bench.patience_cycles = UINT64_MAX;

@@ -122,7 +122,8 @@ bool LinkServer::receive(const ClientPtr& client) {
 
 bool LinkServer::attach(Client& client, const link_request& request, Descriptor memory) {
   if (request.op != LINK_ATTACH || !memory || request.unit >= bench_.options().nodes ||
-      (request.unit == 0 && bench_.options().has_guest) || request.value > bench_.node(request.unit).pci.vfs.size()) {
+      (request.unit == 0 && bench_.options().has_guest) ||
+      request.value > bench_.node(request.unit).pci.vfs.size()) {
     return false;
   }
   client.memory = std::move(memory);

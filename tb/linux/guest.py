@@ -16,12 +16,14 @@ from tb.interop.simulator import BUILD, HCA_SIM
 PF = "10000:01:00.0"
 PATIENCE_SECONDS = 900
 
-# `await` repeats a command until it succeeds. `listening` waits for a TCP port, and `cm_listening`
-# for one of rdma_cm; their second argument is a prefix from inside().
+# `await` repeats a command until it succeeds. `end` stops a process that may have ended by itself.
+# `listening` waits for a TCP port, and `cm_listening` for one of rdma_cm; their second argument is
+# a prefix from inside().
 HELPERS = r"""
     exec 2>&1
     await() { local end=$((SECONDS + 600)); until eval "$@" > /dev/null 2>&1; do
         [ $SECONDS -lt $end ] || { echo "gave up on: $*"; return 1; }; sleep 0.2; done; }
+    end() { kill $1 2> /dev/null; wait $1; true; }
     listening() { await "$2 ss -Hltn sport = :$1 | grep -q ."; }
     cm_listening() { await "$2 rdma resource show cm_id | grep -q 'LISTEN.*:$1'"; }
 """
@@ -115,7 +117,8 @@ def booted(name: str, *options: str | Path) -> Iterator[DriverGuest]:
         guest = DriverGuest(ours, log, PATIENCE_SECONDS)
         guest.run(HELPERS)
         yield guest
-        assert guest.warnings() == []
+        warnings = guest.warnings()
+        assert not warnings, "\n".join(warnings)
         guest.exit()
         assert simulator.wait() == 0, log.read_text()
     finally:

@@ -9,13 +9,13 @@
 #define REQUIRE(condition) require(condition, #condition, __LINE__)
 
 struct context {
-  struct link *link;
-  struct hca_device *device;
+  struct link* link;
+  struct hca_device* device;
 };
 
 static struct context own, other;
 
-static void require(bool holds, const char *condition, int line) {
+static void require(bool holds, const char* condition, int line) {
   if (holds) return;
   fprintf(stderr, "isolation.c:%d: not so: %s\n", line, condition);
   exit(EXIT_FAILURE);
@@ -23,7 +23,7 @@ static void require(bool holds, const char *condition, int line) {
 
 static struct context open_hca0(void) {
   size_t count = 0;
-  struct link_function *all = link_list_functions(&count);
+  struct link_function* all = link_list_functions(&count);
   struct context context = {.link = count ? link_open(all) : NULL};
   free(all);
   REQUIRE(context.link && !link_open_driver(context.link, &context.device, NULL));
@@ -31,7 +31,7 @@ static struct context open_hca0(void) {
 }
 
 static bool maps(size_t pages, off_t first) {
-  void *mapped = mmap(NULL, pages * HCA_PAGE_BYTES, PROT_WRITE, MAP_SHARED, own.link->commands,
+  void* mapped = mmap(NULL, pages * HCA_PAGE_BYTES, PROT_WRITE, MAP_SHARED, own.link->commands,
                       first * HCA_PAGE_BYTES);
   return mapped != MAP_FAILED && !munmap(mapped, pages * HCA_PAGE_BYTES);
 }
@@ -46,16 +46,17 @@ static void maps_only_its_own_doorbell_page(void) {
 // Its ring is `offset` into one page, beyond which nothing is mapped.
 static enum hca_status create_cq(struct context context, uint8_t log_size, size_t offset,
                                  uint32_t events) {
-  char *pages = mmap(NULL, 2 * HCA_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char* pages = mmap(NULL, 2 * HCA_PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(pages, HCA_PAGE_BYTES, PROT_READ | PROT_WRITE);
   const struct hca_cq_args args = {(uintptr_t)pages + offset, log_size, .events = events};
   struct hca_created created;
-  return run_command(context.link, 0,
-                     &(struct hca_call){HCA_COMMAND_OP_CREATE_CQ, .args = &args, .reply = &created});
+  return run_command(
+      context.link, 0,
+      &(struct hca_call){HCA_COMMAND_OP_CREATE_CQ, .args = &args, .reply = &created});
 }
 
 static void cannot_name_anothers_event_queue(void) {
-  struct hca_eq *queue = NULL;
+  struct hca_eq* queue = NULL;
   REQUIRE(!hca_create_eq(other.device, 8, 0, &queue));
   REQUIRE(create_cq(own, 7, 0, queue->cq.object.handle) == HCA_STATUS_BAD_HANDLE);
   REQUIRE(create_cq(other, 7, 0, queue->cq.object.handle) == HCA_STATUS_OK);
@@ -68,7 +69,7 @@ static void cannot_pass_its_memory_off_as_a_page_table(void) {
 }
 
 // A QP in error answers a doorbell with a CQE. The command after it takes far longer than that.
-static bool is_answered(struct hca_qp *qp, struct context through) {
+static bool is_answered(struct hca_qp* qp, struct context through) {
   struct hca_qp_attributes attributes;
   struct hca_object alias = qp->object;
   alias.device = through.device;
@@ -81,9 +82,9 @@ static void cannot_ring_anothers_doorbell(void) {
   struct hca_qp_attributes change = {HCA_QP_CHANGE_STATE_MASK | HCA_QP_CHANGE_ACCESS_MASK,
                                      .state = HCA_QP_STATE_INIT};
   struct hca_completion completion;
-  struct hca_pd *pd = NULL;
-  struct hca_cq *cq = NULL;
-  struct hca_qp *qp = NULL;
+  struct hca_pd* pd = NULL;
+  struct hca_cq* cq = NULL;
+  struct hca_qp* qp = NULL;
   REQUIRE(!hca_create_pd(other.device, &pd) && !hca_create_cq(other.device, 8, NULL, NULL, &cq));
   REQUIRE(!hca_create_qp(pd, &(struct hca_qp_config){cq, cq, .caps = {4, 4, 1, 1, 0}}, &qp));
   REQUIRE(!hca_modify_qp(qp, &change));

@@ -76,6 +76,6 @@ def reset_vf_under_traffic(guest: DriverGuest) -> None:
     """The program that loses its device is told, and the interface keeps its address."""
     start_traffic(guest, "hca0v1", "hca0v0")
     guest.run(f"echo 1 > /sys/bus/pci/devices/{vf_id(0)}/reset && ! wait $client")
-    assert "the adapter has gone" in guest.run("kill $server; wait $server; cat /tmp/client")
+    assert "the adapter has gone" in guest.run("end $server; cat /tmp/client")
     guest.run(f"await {guest.has_gid('hca0v0', address(0))}")
     guest.run(f"{inside('hca0v0')} ping -c 1 -w 120 {address(1)}")

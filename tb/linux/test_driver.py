@@ -96,7 +96,7 @@ def test_long_300_vfs_enumerate_and_8_come_and_go() -> None:
 def test_long_the_module_unloads_and_loads_ten_times() -> None:
     with booted("reload", "--nodes", "2", "--vfs", "2") as guest:
         steps.start_traffic(guest, "hca0v1", "hca0v0")
-        guest.run("rmmod openhca && ! wait $client; kill $server; modprobe openhca")
+        guest.run("rmmod openhca && ! wait $client && end $server && modprobe openhca")
         for _ in range(9):
             guest.set_vfs(1)
             guest.run("hca-up && ping -c 1 -w 120 -I hca0v0 198.18.16.1")
@@ -134,13 +134,13 @@ def test_long_errors_and_resets_of_the_pf_are_recovered_from() -> None:
 
         guest.run(f"setpci -s {PF} ECAP_AER+c.l=100000:100000")  # That error is now fatal.
         write_to_nowhere(guest)
-        guest.run(f'await "{recovered}" && ! wait $client; kill $server')
+        guest.run(f'await "{recovered}" && ! wait $client && end $server')
         report = "\n".join(guest.warnings())
         assert "(Fatal)" in report and "Call Trace" not in report, report
         check_service(guest)
 
         steps.start_traffic(guest, "hca0v1", "hca0v0")
-        guest.run(f"echo 1 > /sys/bus/pci/devices/{PF}/reset && ! wait $client; kill $server")
+        guest.run(f"echo 1 > /sys/bus/pci/devices/{PF}/reset && ! wait $client && end $server")
         check_service(guest)
 
 
@@ -170,7 +170,7 @@ def test_long_a_killed_process_and_a_crash_of_firmware_leave_it_usable() -> None
         steps.start_traffic(guest, "hca0v1", "hca0v0")
         guest.run("dmesg --clear")
         crash_firmware(port)
-        guest.run("! wait $client; kill $server")
+        guest.run("! wait $client && end $server")
         guest.run("await 'dmesg | grep -q \"01:00.0: has recovered\"'")
         guest.run("await '[ $(dmesg | grep -c \"has recovered\") -ge 3 ]'; sleep 5")
         check_service(guest)
@@ -180,7 +180,9 @@ def test_long_a_killed_process_and_a_crash_of_firmware_leave_it_usable() -> None
 
 
 def versions(guest: DriverGuest) -> dict[str, dict[str, str]]:
-    found: dict[str, dict[str, str]] = guest.json("devlink -j dev info")["info"][DEVLINK]["versions"]
+    found: dict[str, dict[str, str]] = guest.json("devlink -j dev info")["info"][DEVLINK][
+        "versions"
+    ]
     return found
 
 
@@ -191,12 +193,18 @@ def test_long_devlink_installs_another_sku(tmp_path: Path) -> None:
     with booted("flash", *flash) as guest:
         assert versions(guest)["fixed"] == {"asic.id": "card"}
         assert versions(guest)["running"]["fw"] == VERSION
-        for image, cause in (("card/damaged", "checksum is wrong"), ("small/full", "another profile")):
+        for image, cause in (
+            ("card/damaged", "checksum is wrong"),
+            ("small/full", "another profile"),
+        ):
             assert cause in guest.run(f"! devlink dev flash {DEVLINK} file {image}.img")
         assert versions(guest)["stored"]["fw.sku"] == "full"
 
         guest.run(f"devlink dev flash {DEVLINK} file card/lite.img")
-        assert [versions(guest)[each]["fw.sku"] for each in ("running", "stored")] == ["full", "lite"]
+        assert [versions(guest)[each]["fw.sku"] for each in ("running", "stored")] == [
+            "full",
+            "lite",
+        ]
         guest.run(f"devlink dev reload {DEVLINK} action fw_activate")
         assert versions(guest)["running"]["fw.sku"] == "lite"
         guest.run(f"echo 1 > /sys/bus/pci/devices/{PF}/remove && echo 1 > /sys/bus/pci/rescan")

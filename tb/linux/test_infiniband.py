@@ -30,7 +30,9 @@ def test_long_stock_ipoib_talks_to_hca_ipoib(mode: str) -> None:
             guest.run(f"await ping -c 1 -w 5 -I {name} fd01::2")
             guest.run("""head -c 200000 /dev/urandom > /tmp/sent &&
                 socat -t 600 - TCP:10.1.0.2:7 < /tmp/sent | cmp - /tmp/sent""")
-            services = {qp["type"] for qp in guest.json(f"rdma -j resource show qp link {device}/1")}
+            services = {
+                qp["type"] for qp in guest.json(f"rdma -j resource show qp link {device}/1")
+            }
             assert ("RC" in services) == (mode == "connected")
             guest.run(f"ip link set {name} down")
         guest.run("rmmod openhca")

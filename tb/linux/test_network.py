@@ -59,7 +59,9 @@ def test_long_ip_between_vfs_and_their_settings() -> None:
         guest.run("ip link set hca0 vf 0 spoofchk on")
         assert send_as_another(guest) > 0
 
-        assert "not permitted" in guest.run(f"! {HERE} ip link set hca0v0 address 0a:00:00:00:00:09")
+        assert "not permitted" in guest.run(
+            f"! {HERE} ip link set hca0v0 address 0a:00:00:00:00:09"
+        )
         set_vf(guest, 0, "mac 0a:00:00:00:00:01")
         assert "0a:00:00:00:00:01" in guest.run(f"{HERE} ip link show hca0v0")
         assert "already in use" in guest.run("! ip link set hca0 vf 1 mac 0a:00:00:00:00:01")
@@ -92,7 +94,9 @@ def test_long_programs_between_vfs() -> None:
                 assert "10 iters" in guest.pair(pingpong, "hca0v1", "hca0v0", options)
         assert "10 iters" in guest.pair("ibv_ud_pingpong -n 10 -r 20 -g 1", "hca0v1", "hca0v0")
         for program in ("write_bw -s 9000", "read_bw -s 9000", "send_bw -s 64 -e", "atomic_bw"):
-            assert re.search(r"\d+ +50 ", guest.pair(f"ib_{program} -x 1 -n 50", "hca0v1", "hca0v0"))
+            assert re.search(
+                r"\d+ +50 ", guest.pair(f"ib_{program} -x 1 -n 50", "hca0v1", "hca0v0")
+            )
         guest.rping(server=1, client=0)
         assert "rdma-ping-2" in guest.run("rping -c -a 198.18.16.1 -vV -C 3")
 
@@ -179,14 +183,18 @@ def test_long_against_soft_roce(tmp_path: Path) -> None:
             serve_there(f"{program} -p {port}", port)
             assert re.search(result, guest.run(f"{HERE} {program} -d hca0v0 -p {port} {SOFT_ROCE}"))
             peer.run("wait $server || { cat /tmp/server; false; }")
-            guest.run(f"{HERE} {program} -d hca0v0 -p {port} > /tmp/server & listening {port} '{HERE}'")
+            guest.run(
+                f"{HERE} {program} -d hca0v0 -p {port} > /tmp/server & listening {port} '{HERE}'"
+            )
             assert re.search(result, peer.run(f"{program} -p {port} {address(0)}"))
             guest.run("wait $!")
 
         peer.run(f"""rping -s -a {SOFT_ROCE} > /dev/null 2>&1 &
             until rdma resource show cm_id | grep -q LISTEN; do sleep 0.2; done""")
         assert "rdma-ping-4" in guest.run(f"{HERE} rping -c -a {SOFT_ROCE} -vV -C 5")
-        guest.run(f"{HERE} rping -s -a {address(0)} -p 7000 -v > /tmp/server & cm_listening 7000 '{HERE}'")
+        guest.run(
+            f"{HERE} rping -s -a {address(0)} -p 7000 -v > /tmp/server & cm_listening 7000 '{HERE}'"
+        )
         # Its own rping may stumble over a race of its threads after the last ping.
         assert "rdma-ping-4" in peer.run(f"rping -c -a {address(0)} -p 7000 -vV -C 5 2>&1 || true")
         assert "rdma-ping-4" in guest.run("wait $!; cat /tmp/server")

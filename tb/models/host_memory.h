@@ -42,8 +42,8 @@ class HostMemory {
   };
   std::function<bool(const Access&)> on_access;  // False refuses it, which is not a fault.
 
-  // Memory without an IOMMU, in place of all that is mapped: gives the bytes at an address, or null.
-  // Another thread may be watching, so the last byte of a write is stored after the rest.
+  // Memory without an IOMMU, in place of all that is mapped: gives the bytes at an address, or
+  // null. Another thread may be watching, so the last byte of a write is stored after the rest.
   std::function<uint8_t*(uint64_t address)> physical;
 
   explicit HostMemory(uint64_t seed = 1) : random_(seed) {}

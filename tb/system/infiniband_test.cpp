@@ -10,6 +10,10 @@
 #include "tb/system/two_nodes.h"
 #include "tb/system/workload.h"
 
+extern "C" {
+#include "sw/driver/hca_internal.h"
+}
+
 namespace tb::ib {
 namespace {
 
@@ -244,6 +248,15 @@ TEST_F(Infiniband, TheMKeyGuardsThePortUntilItsLeaseEnds) {
   EXPECT_FALSE(answer(7)) << "the right key has stopped the lease";
   bench.run_for(3 * kSecond + kMillisecond);
   EXPECT_EQ(key_in(answer(7)), kKey);
+}
+
+TEST_F(Infiniband, OnlyThePfsHostMayAskTheAgentsDirectly) {
+  Frame mad = make_request(UMAD_SM_ATTR_NODE_INFO, 0).payload;
+  const struct hca_call call = {HCA_COMMAND_OP_LOCAL_MAD, 0, nullptr, 0, mad.data(), mad.size(), 0};
+  EXPECT_EQ(hca_call(a.get(), &call), HCA_STATUS_PF_ONLY);
+  ASSERT_EQ(hca_call(pf_a.get(), &call), HCA_STATUS_OK);
+  EXPECT_EQ(mad_get_field(mad.data(), 0, IB_MAD_RESPONSE_F), 1U);
+  EXPECT_EQ(mad_get_field64(&mad[IB_SMP_DATA_OFFS], 0, IB_NODE_GUID_F), pf_a.info().guid);
 }
 
 TEST_F(LongInfiniband, AWrongOrMutatedSmpIsRefusedAndTheAgentGoesOn) {

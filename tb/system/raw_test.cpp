@@ -3,6 +3,7 @@
 
 #include "tb/models/ones_sum.h"
 #include "tb/system/two_nodes.h"
+#include "tb/traffic/traffic.h"
 
 #define FILTER(name) HCA_RAW_FILTER_##name##_MASK
 
@@ -261,6 +262,12 @@ TEST_F(Raw, AFrameGoesToASiblingOrTheWireOrBothAndAVfSendsOnlyAsItself) {
 
   send(trusted, {forged[2]});
   EXPECT_EQ(far.take(), Frames{forged[2]});
+
+  for (const bool may_spoof : {true, false}) {
+    change_share(pf, a.number(), [&](hca_share& share) { share.may_spoof = may_spoof; });
+    send(sender, {forged[2]});
+    EXPECT_EQ(far.take(), may_spoof ? Frames{forged[2]} : Frames{});
+  }
 }
 
 TEST_F(Raw, FirmwareAnswersArpUnlessAHostStackDoes) {
