@@ -80,6 +80,11 @@ bool openhca_may_hold_objects(struct openhca *hca)
 	       read_register(hca, HCA_MAILBOX_HIGH_OFFSET);
 }
 
+bool openhca_firmware_is_ready(struct openhca *hca)
+{
+	return read_register(hca, HCA_FUNCTION_FIRMWARE_OFFSET) & HCA_FUNCTION_FIRMWARE_READY_MASK;
+}
+
 static bool knows_mailbox(struct openhca *hca)
 {
 	u32 low = lower_32_bits(hca->mailbox_bus);

@@ -130,8 +130,9 @@ static bool waits_for_pf(struct openhca *hca)
 	list_for_each_entry(other, &openhca_functions, entry) {
 		if (is_vf_of(hca, other)) {
 			mutex_lock(&other->state_lock);
+			waits = other->pauses || !openhca_firmware_is_ready(other);
 			openhca_check_health(other);
-			waits = openhca_is_lost(other);
+			waits |= openhca_is_lost(other);
 			mutex_unlock(&other->state_lock);
 		}
 	}

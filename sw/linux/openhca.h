@@ -83,6 +83,7 @@ void openhca_mailbox_destroy(struct openhca *hca);
 int openhca_mailbox_start(struct openhca *hca);
 void openhca_mailbox_stop(struct openhca *hca);
 bool openhca_may_hold_objects(struct openhca *hca);
+bool openhca_firmware_is_ready(struct openhca *hca);
 void openhca_check_health(struct openhca *hca);
 void openhca_lose(struct openhca *hca, const char *cause);
 void openhca_on_loss(struct openhca *hca, struct work_struct *work);

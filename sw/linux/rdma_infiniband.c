@@ -9,6 +9,8 @@
 #define SA_TIMEOUT_MS	2000
 #define GUIDS_PER_BLOCK 8
 
+#define PATH_HOP_LIMIT_OFFSET 47 /* In a PathRecord. */
+
 static int read_port(struct ib_device *ibdev, struct hca_port_info *port)
 {
 	return openhca_errno(openhca_query(to_rdma(ibdev)->hca, QUERY_PORT, 0, port));
@@ -132,6 +134,24 @@ static int openhca_process_mad(struct ib_device *ibdev, int flags, u32 number,
 	       (ib_response_mad(&out->mad_hdr) ? IB_MAD_RESULT_REPLY : IB_MAD_RESULT_CONSUMED);
 }
 
+/*
+ * A VF can send only with a GRH, and the core uses one only for a path that has a hop limit. OpenSM
+ * knows nothing of VFs and gives none, so the path is corrected before its reader gets it.
+ */
+static int openhca_process_vf_mad(struct ib_device *ibdev, int flags, u32 number,
+				  const struct ib_wc *wc, const struct ib_grh *grh,
+				  const struct ib_mad *in, struct ib_mad *out, size_t *out_size,
+				  u16 *out_pkey_index)
+{
+	u8 *hop_limit = &((struct ib_sa_mad *)in)->data[PATH_HOP_LIMIT_OFFSET];
+
+	if (in->mad_hdr.mgmt_class == IB_MGMT_CLASS_SUBN_ADM &&
+	    in->mad_hdr.method == IB_MGMT_METHOD_GET_RESP &&
+	    be16_to_cpu(in->mad_hdr.attr_id) == IB_SA_ATTR_PATH_REC && !*hop_limit)
+		*hop_limit = 1;
+	return IB_MAD_RESULT_SUCCESS;
+}
+
 static void alias_registered(int status, struct ib_sa_guidinfo_rec *record, void *context)
 {
 	struct openhca_rdma *rdma = context;
@@ -237,6 +257,10 @@ const struct ib_device_ops openhca_infiniband_ops = {
 	.modify_port = openhca_modify_port,
 };
 
-const struct ib_device_ops openhca_agent_ops = {
+const struct ib_device_ops openhca_pf_mad_ops = {
 	.process_mad = openhca_process_mad,
+};
+
+const struct ib_device_ops openhca_vf_mad_ops = {
+	.process_mad = openhca_process_vf_mad,
 };

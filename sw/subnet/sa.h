@@ -17,6 +17,9 @@ enum {
     SA_GROUP_NEW = UMAD_SA_MCM_COMP_MASK_QKEY | UMAD_SA_MCM_COMP_MASK_MTU_SEL |
                    UMAD_SA_MCM_COMP_MASK_MTU | UMAD_SA_MCM_COMP_MASK_TCLASS |
                    UMAD_SA_MCM_COMP_MASK_SL | UMAD_SA_MCM_COMP_MASK_FLOW_LABEL,
+    // Linux's IPoIB joins a group only if these too are the broadcast group's.
+    SA_GROUP_ALIKE = UMAD_SA_MCM_COMP_MASK_RATE_SEL | UMAD_SA_MCM_COMP_MASK_RATE |
+                     UMAD_SA_MCM_COMP_MASK_HOP_LIMIT,
 };
 
 union sa_query { // Addressed, with a timeout, retries and a new transaction ID: ready to send.

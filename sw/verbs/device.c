@@ -133,8 +133,12 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         error = errno;
         snprintf(cause.text, sizeof(cause.text), "%s", strerror(error));
     }
-    if (context->link && !error)
+    if (context->link && !error) {
+        // A port's events need no CQ. If this fails, the first CQ tries again and says why.
+        if (link_port_descriptor(context->link) >= 0)
+            events_start(context);
         return &context->verbs.context;
+    }
 
     refuse(&context->verbs.context, "open", cause.text, error);
     free_context(context);

@@ -12,6 +12,7 @@
 #include <termios.h>
 
 #include <array>
+#include <chrono>
 #include <csignal>
 #include <filesystem>
 #include <iostream>
@@ -40,11 +41,32 @@ constexpr const char* kMachine =
     "none "
     "-no-reboot -serial stdio -device virtio-serial-pci";
 
-// The timers are chosen as in machine.py. Linux must handle AER itself, and GDB needs fixed
+// The tick is periodic, as in machine.py. Linux must handle AER itself, and GDB needs fixed
 // addresses.
 constexpr const char* kKernelOptions =
     "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check nolapic_timer "
-    "nohz=off highres=off tsc=unstable trace_clock=local pcie_ports=native nokaslr log_buf_len=4M";
+    "nohz=off highres=off tsc=reliable pcie_ports=native nokaslr log_buf_len=4M";
+
+// The guest's time stamp counter is this computer's. A busy one spoils the kernel's own measurement,
+// and perftest gives no report without a clock that agrees with that counter.
+uint64_t counter_kilohertz() {
+#ifdef __x86_64__
+  using Clock = std::chrono::steady_clock;
+  for (;;) {
+    const auto before = Clock::now();
+    const uint64_t first = __builtin_ia32_rdtsc();
+    const auto start = Clock::now();
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    const auto end = Clock::now();
+    const uint64_t ticks = __builtin_ia32_rdtsc() - first;
+    if ((start - before) + (Clock::now() - end) < (end - start) / 1000) {
+      return ticks * 1000 / ((end - start) / std::chrono::microseconds(1));
+    }
+  }
+#else
+  throw std::runtime_error("the guest needs an x86-64 computer");
+#endif
+}
 
 struct Options {
   fs::path installation;
@@ -86,7 +108,7 @@ std::vector<std::string> qemu_command(const Options& options, const Port& contro
 
   add("-kernel", options.installation / "guest/vmlinux");
   add("-initrd", options.installation / "guest/shared-root.cpio");
-  add("-append", kKernelOptions + (" hca_vfs=" + options.vfs));
+  add("-append", kKernelOptions + (" tsc_early_khz=" + std::to_string(counter_kilohertz())) + " hca_vfs=" + options.vfs);
   add("-device", "x-pci-proxy-dev,id=bridge,fd=" + options.proxy);
   add("-chardev", "socket,id=interrupts,fd=" + options.qtest);
   add("-object", "qtest,id=qtest0,chardev=interrupts,log=none");

@@ -17,6 +17,7 @@ KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests
 # better timers, and can then miss a one-shot interrupt and sleep for minutes.
 QEMU += " -no-hpet"
 KERNEL_OPTIONS += " no_timer_check nolapic_timer nohz=off highres=off tsc=unstable"
+KERNEL_OPTIONS += " tsc_early_khz=2000000"  # perftest needs some rate in /proc/cpuinfo.
 
 END_OF_COMMAND = "\x1e"
 

@@ -21,7 +21,7 @@ PATIENCE_SECONDS = 900
 # a prefix from inside().
 HELPERS = r"""
     exec 2>&1
-    await() { local end=$((SECONDS + 600)); until eval "$@" > /dev/null 2>&1; do
+    await() { local end=$((SECONDS + 300)); until eval "$@" > /dev/null 2>&1; do
         [ $SECONDS -lt $end ] || { echo "gave up on: $*"; return 1; }; sleep 0.2; done; }
     end() { kill $1 2> /dev/null; wait $1; true; }
     listening() { await "$2 ss -Hltn sport = :$1 | grep -q ."; }
@@ -48,6 +48,12 @@ def inside(device: str) -> str:
 
 class DriverGuest(Shell):
     _port = 18000
+
+    def run(self, script: str) -> str:
+        """The console's file shows each script too, and so where a test has hung."""
+        with self._log.open("a") as console:
+            print("$", script, file=console)
+        return super().run(script)
 
     def json(self, script: str) -> Any:
         return json.loads(self.run(script))
@@ -96,8 +102,10 @@ class DriverGuest(Shell):
         assert text.count("ping data: rdma-ping-") == count, text
 
     def warnings(self) -> list[str]:
-        """Those since the last call."""
-        lines = self.run("dmesg --read-clear --level=emerg,alert,crit,err,warn").splitlines()
+        """Those since the last call. What a busy computer makes the kernel say of its timers, before
+        it has a bus with the adapter on it, is left out."""
+        text = self.run("dmesg --raw && dmesg --clear")
+        lines = re.findall("^<[0-4]>.*", text.split("PCI host bridge to bus 10000")[-1], re.MULTILINE)
         return [line for line in lines if not USUAL_WARNINGS.search(line)]
 
 
@@ -108,7 +116,8 @@ def booted(name: str, *options: str | Path) -> Iterator[DriverGuest]:
     log.parent.mkdir(parents=True, exist_ok=True)
     ours, theirs = socket.socketpair()
     environment = {**os.environ, "LC_ALL": "C"}
-    with log.open("w") as console, theirs:
+    log.write_text("")
+    with log.open("a") as console, theirs:
         command = [HCA_SIM, "--guest", *options]
         simulator = subprocess.Popen(
             command, stdin=theirs, stdout=theirs, stderr=console, env=environment

@@ -69,7 +69,7 @@ def start_traffic(guest: DriverGuest, server: str, client: str) -> None:
         listening {port}; {program} -d {client} localhost > /tmp/client 2>&1 & client=$!""")
     first = guest.statistics("hca0")["adapter_tx_packets"]
     while guest.statistics("hca0")["adapter_tx_packets"] < first + 50:
-        guest.run("kill -0 $client")
+        guest.run("sleep 0.3; kill -0 $client")
 
 
 def reset_vf_under_traffic(guest: DriverGuest) -> None:

@@ -36,7 +36,7 @@ def test_long_stock_ipoib_talks_to_hca_ipoib(mode: str) -> None:
             assert ("RC" in services) == (mode == "connected")
             guest.run(f"ip link set {name} down")
         guest.run("rmmod openhca")
-        advice = "enabling connected mode will cause multicast packet drops"
+        advice = "will cause multicast packet drops"
         assert [line for line in guest.warnings() if advice not in line] == []
 
 

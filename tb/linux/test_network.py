@@ -43,7 +43,8 @@ def test_long_ip_between_vfs_and_their_settings() -> None:
 
         def interrupts_for_a_burst() -> int:
             before = guest.statistics("hca0v1", THERE)["interrupts"]
-            guest.run(f"{HERE} ping -q -c 64 -l 64 -w 120 {address(1)}")
+            guest.run(f"head -c 12800 /dev/zero | {HERE} socat -u -b 64 - UDP-SENDTO:{address(1)}:9")
+            guest.run(f"{HERE} ping -c 1 -w 120 {address(1)}")
             return guest.statistics("hca0v1", THERE)["interrupts"] - before
 
         usual = interrupts_for_a_burst()
@@ -134,7 +135,7 @@ def test_long_nvme_uses_the_kernels_verbs_and_outlives_a_reset() -> None:
         connect = f"echo {options},queue_size=16,keep_alive_tmo=600 > /dev/nvme-fabrics"
         copy = """await '[ -b /dev/nvme?n1 ]' && disk=$(echo /dev/nvme?n1) &&
             head -c 300K /dev/urandom > /tmp/data && dd if=/tmp/data of=$disk bs=100K oflag=direct &&
-            cmp -n 300K /tmp/data /dev/ram0 &&
+            dd if=/dev/ram0 bs=300K count=1 iflag=direct | cmp - /tmp/data &&
             dd if=$disk bs=20K count=15 iflag=direct | cmp - /tmp/data"""
         guest.run(f"{connect} && {copy}")
         assert guest.warnings() == []
