@@ -51,8 +51,8 @@ static uint32_t change_group(const struct peer *peer, uint8_t method, uint8_t st
     memcpy(record.mgid, peer->address.gid, sizeof(record.mgid));
     record.mlid = 0;
     record.scope_state = state;
-    sa_change_group(&query, &ipoib.port, method, SA_GROUP_MEMBER | (may_make ? SA_GROUP_NEW | SA_GROUP_ALIKE : 0),
-                    record);
+    sa_change_group(&query, &ipoib.port, method,
+                    SA_GROUP_MEMBER | (may_make ? SA_GROUP_NEW | SA_GROUP_ALIKE : 0), record);
     return management_ask(&query);
 }
 

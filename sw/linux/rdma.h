@@ -167,9 +167,9 @@ static inline u32 openhca_access(int flags)
 }
 
 /* Each file has the verbs of its subject. */
-extern const struct ib_device_ops openhca_infiniband_ops, openhca_pf_mad_ops, openhca_vf_mad_ops, openhca_roce_ops,
-	openhca_user_ops, openhca_memory_ops, openhca_cq_ops, openhca_qp_ops, openhca_srq_ops,
-	openhca_address_ops, openhca_post_ops;
+extern const struct ib_device_ops openhca_infiniband_ops, openhca_pf_mad_ops, openhca_vf_mad_ops,
+	openhca_roce_ops, openhca_user_ops, openhca_memory_ops, openhca_cq_ops, openhca_qp_ops,
+	openhca_srq_ops, openhca_address_ops, openhca_post_ops;
 
 /* rdma_infiniband.c and rdma_roce.c. The port is watched while the device is registered. */
 void openhca_infiniband_watch(struct openhca_rdma *rdma);

@@ -114,7 +114,8 @@ static int register_device(struct openhca_rdma *rdma)
 	ib_set_device_ops(ibdev, &openhca_address_ops);
 	ib_set_device_ops(ibdev, &openhca_post_ops);
 	if (info->infiniband)
-		ib_set_device_ops(ibdev, rdma->hca->is_pf ? &openhca_pf_mad_ops : &openhca_vf_mad_ops);
+		ib_set_device_ops(ibdev,
+				  rdma->hca->is_pf ? &openhca_pf_mad_ops : &openhca_vf_mad_ops);
 	if (info->max_srqs)
 		ib_set_device_ops(ibdev, &openhca_srq_ops);
 

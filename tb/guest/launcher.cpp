@@ -47,8 +47,8 @@ constexpr const char* kKernelOptions =
     "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests no_timer_check nolapic_timer "
     "nohz=off highres=off tsc=reliable pcie_ports=native nokaslr log_buf_len=4M";
 
-// The guest's time stamp counter is this computer's. A busy one spoils the kernel's own measurement,
-// and perftest gives no report without a clock that agrees with that counter.
+// The guest's time stamp counter is this computer's. A busy one spoils the kernel's own
+// measurement, and perftest gives no report without a clock that agrees with that counter.
 uint64_t counter_kilohertz() {
 #ifdef __x86_64__
   using Clock = std::chrono::steady_clock;
@@ -108,7 +108,8 @@ std::vector<std::string> qemu_command(const Options& options, const Port& contro
 
   add("-kernel", options.installation / "guest/vmlinux");
   add("-initrd", options.installation / "guest/shared-root.cpio");
-  add("-append", kKernelOptions + (" tsc_early_khz=" + std::to_string(counter_kilohertz())) + " hca_vfs=" + options.vfs);
+  add("-append", kKernelOptions + (" tsc_early_khz=" + std::to_string(counter_kilohertz())) +
+                     " hca_vfs=" + options.vfs);
   add("-device", "x-pci-proxy-dev,id=bridge,fd=" + options.proxy);
   add("-chardev", "socket,id=interrupts,fd=" + options.qtest);
   add("-object", "qtest,id=qtest0,chardev=interrupts,log=none");

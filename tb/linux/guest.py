@@ -105,7 +105,9 @@ class DriverGuest(Shell):
         """Those since the last call. What a busy computer makes the kernel say of its timers, before
         it has a bus with the adapter on it, is left out."""
         text = self.run("dmesg --raw && dmesg --clear")
-        lines = re.findall("^<[0-4]>.*", text.split("PCI host bridge to bus 10000")[-1], re.MULTILINE)
+        lines = re.findall(
+            "^<[0-4]>.*", text.split("PCI host bridge to bus 10000")[-1], re.MULTILINE
+        )
         return [line for line in lines if not USUAL_WARNINGS.search(line)]
 
 

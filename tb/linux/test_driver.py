@@ -214,7 +214,7 @@ def test_long_devlink_installs_another_sku(tmp_path: Path) -> None:
         guest.isolate(1)
         check_service(guest)
     damaged.unlink()
-    assert "running_sku: lite" in re.sub(
+    assert "running_sku lite" in re.sub(
         " +", " ", run(*flash, "--cold-boot", "--", "hca", "fw", "info", "hca0").stdout
     )
 

@@ -43,7 +43,9 @@ def test_long_ip_between_vfs_and_their_settings() -> None:
 
         def interrupts_for_a_burst() -> int:
             before = guest.statistics("hca0v1", THERE)["interrupts"]
-            guest.run(f"head -c 12800 /dev/zero | {HERE} socat -u -b 64 - UDP-SENDTO:{address(1)}:9")
+            guest.run(
+                f"head -c 12800 /dev/zero | {HERE} socat -u -b 64 - UDP-SENDTO:{address(1)}:9"
+            )
             guest.run(f"{HERE} ping -c 1 -w 120 {address(1)}")
             return guest.statistics("hca0v1", THERE)["interrupts"] - before
 
