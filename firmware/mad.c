@@ -97,7 +97,7 @@ static bool receive(struct packet *packet)
 
     const uint32_t dlid = GET(packet->lrh.dlid);
     if (dlid == HCA_PERMISSIVE_LID)
-        return packet->body.mad.class == MAD_CLASS_DIRECTED;
+        return packet->body.mad.mgmt_class == MAD_CLASS_DIRECTED;
     return dlid == 0 ? frame.bytes[0] & HCA_PACKET_LEAD_IS_LOCAL_MASK : port_has_lid(dlid);
 }
 
@@ -122,7 +122,7 @@ static void swap(uint8_t *a, uint8_t *b, size_t count)
 static void make_response(struct mad *mad, enum mad_status status)
 {
     mad->method = MAD_GET_RESPONSE;
-    PUT(mad->status, status | (mad->class == MAD_CLASS_DIRECTED ? 0x8000 : 0));
+    PUT(mad->status, status | (mad->mgmt_class == MAD_CLASS_DIRECTED ? 0x8000 : 0));
 }
 
 enum hca_status mad_answer_host(const struct call *call)
@@ -133,7 +133,7 @@ enum hca_status mad_answer_host(const struct call *call)
     if (call->client.function->number != FUNCTION_PF)
         return HCA_STATUS_PF_ONLY;
     const enum mad_status status =
-        mad->class == MAD_CLASS_PERFORMANCE ? pma_serve(mad) : sma_serve(mad);
+        mad->mgmt_class == MAD_CLASS_PERFORMANCE ? pma_serve(mad) : sma_serve(mad);
     if (status != MAD_SILENCE)
         make_response(mad, status);
     sma_finish();

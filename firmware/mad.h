@@ -18,7 +18,7 @@ enum mad_status {
 };
 
 struct mad {
-    uint8_t base_version, class, class_version, method;
+    uint8_t base_version, mgmt_class, class_version, method;
     uint8_t status[2];
     uint8_t hop_pointer, hop_count; // Of a directed route, like the LIDs and paths.
     uint8_t transaction[8];

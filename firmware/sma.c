@@ -296,8 +296,8 @@ static enum mad_status (*const attributes[])(struct mad *smp) = {
 // An adapter forwards nothing, so a directed route must end here.
 static bool arrives(struct mad *smp)
 {
-    if (smp->class != MAD_CLASS_DIRECTED)
-        return smp->class == MAD_CLASS_SUBNET;
+    if (smp->mgmt_class != MAD_CLASS_DIRECTED)
+        return smp->mgmt_class == MAD_CLASS_SUBNET;
     if (GET(smp->status) >> 15 || smp->hop_count > MAX_HOPS ||
         GET(smp->route_dlid) != HCA_PERMISSIVE_LID)
         return false;
@@ -370,7 +370,7 @@ void sma_announce_capabilities(void)
         uint8_t reserved[2], lid[2], changes[2], capabilities[4];
     };
     struct mad trap = {
-        .base_version = 1, .class = MAD_CLASS_SUBNET, .class_version = 1, .method = MAD_TRAP};
+        .base_version = 1, .mgmt_class = MAD_CLASS_SUBNET, .class_version = 1, .method = MAD_TRAP};
     struct notice *notice = (struct notice *)trap.data;
 
     if (!port.sm_lid || port_has_lid(port.sm_lid))

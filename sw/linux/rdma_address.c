@@ -93,13 +93,13 @@ enum hca_status openhca_make_nowhere(struct ib_pd *pd, struct hca_address **addr
 void openhca_free_retired_addresses(struct openhca_rdma *rdma)
 {
 	struct openhca_queues *queues = &rdma->queues;
-	struct address_handle *handle;
+	struct address_handle *handle, *next;
+	LIST_HEAD(retired);
 
 	mutex_lock(&queues->control);
 	spin_lock_irq(&queues->lock);
-	while ((handle = list_first_entry_or_null(&rdma->retired_addresses, struct address_handle,
-						  entry))) {
-		list_del(&handle->entry);
+	list_splice_init(&rdma->retired_addresses, &retired);
+	list_for_each_entry_safe(handle, next, &retired, entry) {
 		hca_destroy_address(handle->core);
 		kfree(handle);
 	}

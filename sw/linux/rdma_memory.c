@@ -44,6 +44,7 @@ static struct ib_mr *finish(struct openhca *hca, struct openhca_mr *mr, int err)
 		free_mr(hca, mr);
 		return ERR_PTR(err);
 	}
+	/* NOLINTNEXTLINE(clang-analyzer-core.uninitialized.*): it does not know kzalloc(). */
 	mr->ibmr.lkey = mr->core ? hca_mr_key(mr->core) : mr->name.handle;
 	mr->ibmr.rkey = mr->ibmr.lkey;
 	return &mr->ibmr;

@@ -181,6 +181,7 @@ static void find_address(struct openhca_qp *qp, struct waiting_datagram *datagra
 
 static struct waiting_datagram *first_waiting(struct openhca_qp *qp)
 {
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not follow list_del(). */
 	return list_first_entry_or_null(&qp->backlog, struct waiting_datagram, entry);
 }
 
