@@ -55,7 +55,7 @@ class Isolation : public TwoNodes {
   template <typename Args = uint32_t>
   hca_status command(hca_command_op op, uint32_t handle, const Args& args = {},
                      uint32_t* reply = nullptr) {
-    const struct hca_call call = {op, handle, &args, sizeof args, reply, sizeof *reply};
+    const struct hca_call call = {op, handle, &args, sizeof args, reply, sizeof *reply, 0};
     return hca_call(attacker.get(), &call);
   }
 
@@ -138,7 +138,7 @@ TEST_F(Isolation, NoCommandReachesAnothersObjectOrSettings) {
   // A mailbox in the victim's memory.
   uint64_t page = secret_page();
   const hca_buffer mailbox = {loot.data(), &page, 1};
-  const struct hca_call query = {HCA_COMMAND_OP_QUERY_DEVICE, 0, nullptr, 0, nullptr, 0};
+  const struct hca_call query = {HCA_COMMAND_OP_QUERY_DEVICE, 0, nullptr, 0, nullptr, 0, 0};
   EXPECT_NE(hca_mailbox_call(&attacker.platform(), &mailbox, 0, &query), HCA_STATUS_OK);
 }
 
