@@ -67,7 +67,8 @@ class DriverGuest(Shell):
     def isolate(self, vf: int) -> str:
         """So that the kernel has no shorter way to its sibling than through the adapter."""
         device = f"hca0v{vf}"
-        self.run(f"""hca-up {device} && ip netns add {device} && ip link set {device} netns {device} &&
+        self.run(f"""hca-up {device} && ip netns add {device} &&
+            ip link set {device} netns {device} &&
             printf '%s\\n' 'link set lo up' 'link set {device} up' \\
                 'address add {address(vf)}/15 dev {device}' | ip -n {device} -batch - &&
             await {self.has_gid(device, address(vf))}""")
@@ -96,14 +97,14 @@ class DriverGuest(Shell):
     def rping(self, server: int, client: int, count: int = 3) -> None:
         """Between two VFs that isolate() has been given."""
         port, there, here = self.new_port(), inside(f"hca0v{server}"), inside(f"hca0v{client}")
-        text = self.run(f"""{there} rping -s -a {address(server)} -p {port} > /tmp/server & server=$!
-            cm_listening {port} '{there}' &&
+        text = self.run(f"""{there} rping -s -a {address(server)} -p {port} > /tmp/server &
+            server=$!; cm_listening {port} '{there}' &&
             {here} rping -c -a {address(server)} -p {port} -vV -C {count} && wait $server""")
         assert text.count("ping data: rdma-ping-") == count, text
 
     def warnings(self) -> list[str]:
-        """Those since the last call. What a busy computer makes the kernel say of its timers, before
-        it has a bus with the adapter on it, is left out."""
+        """Those since the last call. What a busy computer makes the kernel say of its timers,
+        before it has a bus with the adapter on it, is left out."""
         text = self.run("dmesg --raw && dmesg --clear")
         lines = re.findall(
             "^<[0-4]>.*", text.split("PCI host bridge to bus 10000")[-1], re.MULTILINE
@@ -122,7 +123,7 @@ def booted(name: str, *options: str | Path) -> Iterator[DriverGuest]:
     with log.open("a") as console, theirs:
         command = [HCA_SIM, "--guest", *options]
         simulator = subprocess.Popen(
-            command, stdin=theirs, stdout=theirs, stderr=console, env=environment
+            command, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=console, env=environment
         )
     try:
         guest = DriverGuest(ours, log, PATIENCE_SECONDS)

@@ -136,13 +136,14 @@ def test_long_nvme_uses_the_kernels_verbs_and_outlives_a_reset() -> None:
         options = f"transport=rdma,traddr={address(1)},host_traddr={address(0)},nqn=disk"
         connect = f"echo {options},queue_size=16,keep_alive_tmo=600 > /dev/nvme-fabrics"
         copy = """await '[ -b /dev/nvme?n1 ]' && disk=$(echo /dev/nvme?n1) &&
-            head -c 300K /dev/urandom > /tmp/data && dd if=/tmp/data of=$disk bs=100K oflag=direct &&
+            head -c 300K /dev/urandom > /tmp/data &&
+            dd if=/tmp/data of=$disk bs=100K oflag=direct &&
             dd if=/dev/ram0 bs=300K count=1 iflag=direct | cmp - /tmp/data &&
             dd if=$disk bs=20K count=15 iflag=direct | cmp - /tmp/data"""
         guest.run(f"{connect} && {copy}")
         assert guest.warnings() == []
 
-        guest.run(f"""(while dd if=$disk of=/dev/null bs=64K iflag=direct; do :; done) > /dev/null 2>&1 &
+        guest.run(f"""(while dd if=$disk bs=64K iflag=direct; do :; done) &> /dev/null &
             sleep 3; echo 1 > /sys/bus/pci/devices/{vf_id(0)}/reset && wait $!""")
         guest.run(f"await {guest.has_gid('hca0v0', address(0))} && {connect} && {copy}")
         assert not [line for line in guest.warnings() if "Call Trace" in line or "openhca" in line]
@@ -161,7 +162,7 @@ def test_long_against_soft_roce(tmp_path: Path) -> None:
 
         def serve_there(command: str, port: int) -> None:
             peer.run(f"""{command} > /tmp/server 2>&1 & server=$!
-                until netstat -ltn | grep -q :{port}; do kill -0 $server || break; sleep 0.2; done""")
+                until netstat -ltn | grep -q :{port} || ! kill -0 $server; do sleep 0.2; done""")
 
         for state in ("on", "off"):
             port = guest.new_port()
