@@ -53,6 +53,7 @@ hca_mcu_congestion hw_congestion() { return {}; }
 void hw_congestion_timer(uint32_t /*ticks*/) {}
 uint64_t hw_mailbox_address(uint32_t /*function*/) { return NativeCard::kMailbox; }
 void hw_mailbox_finish(uint32_t /*function*/, hca_status status) { card->status = status; }
+void hw_mailbox_forget(uint32_t /*function*/) {}
 void hw_frame_send(const void* /*frame*/, size_t /*bytes*/, uint32_t /*vlan*/) {}
 size_t hw_frame_receive(void* /*frame*/, size_t /*room*/, uint32_t* /*vlan*/) { return 0; }
 hca_qp_status hw_control(hca_control_op /*op*/, uint32_t /*index*/, uint32_t /*argument*/) {
