@@ -43,16 +43,17 @@ void function_reset(struct function *function)
     recorded[function->number / 32] &= ~bit(function->number);
 }
 
-// A command that is still queued finds its address gone, and fails.
+// The mailbox goes last, as its host takes that for leave to free memory. A command that is still
+// queued finds its address gone, and fails.
 void function_evict(uint32_t number)
 {
     struct function *function = function_find(number);
+    const bool was_waiting = function && neighbour_cancel(function);
+    if (function)
+        function_reset(function);
     hw_mailbox_forget(number);
-    if (!function)
-        return;
-    if (neighbour_cancel(function))
+    if (was_waiting)
         hw_mailbox_finish(number, HCA_STATUS_OK);
-    function_reset(function);
 }
 
 uint32_t function_vectors(const struct function *function)

@@ -143,6 +143,7 @@ static int openhca_close(struct net_device *netdev)
 	netif_carrier_off(netdev);
 	free_irq(net_irq(net), net);
 	napi_disable(&net->napi);
+	synchronize_net(); /* The last poll arms the queues after NAPI has let go of it. */
 	netif_tx_disable(netdev);
 	destroy_queues(net);
 	netdev_reset_queue(netdev);

@@ -76,6 +76,7 @@ static int openhca_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 		goto free;
 
 	pci_enable_pcie_error_reporting(pdev);
+	pci_clear_master(pdev); /* Each start restores this state, and must begin cut off. */
 	pci_save_state(pdev);
 	/* A kernel that has crashed leaves its queues running. */
 	if (openhca_may_hold_objects(hca))

@@ -39,6 +39,7 @@ struct openhca_rdma {
 	struct work_struct event_work;
 	struct list_head cqs; /* The kernel's, under `queues.control`. */
 	unsigned int cq_count;
+	atomic_t contexts;
 	struct openhca_user_vector user_vectors[OPENHCA_USER_VECTORS];
 
 	struct list_head retired_addresses; /* Under `queues.lock`. */
@@ -96,7 +97,7 @@ struct openhca_cq {
 	struct hca_cq *core;
 	struct ib_umem *umem;
 	struct list_head entry;
-	bool is_armed, is_flushed; /* Under `queues.lock`. */
+	bool is_armed, is_flushed, is_silent; /* Under `queues.lock`. */
 };
 
 struct openhca_srq {

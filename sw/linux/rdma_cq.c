@@ -92,6 +92,21 @@ static enum hca_status destroy_for_kernel(struct openhca_rdma *rdma, struct open
 	return HCA_STATUS_OK;
 }
 
+/* The core has stopped its polling, but a notice or a flush may have started that again since. */
+static void silence(struct openhca_rdma *rdma, struct openhca_cq *cq)
+{
+	mutex_lock(&rdma->queues.control);
+	spin_lock_irq(&rdma->queues.lock);
+	cq->is_silent = true;
+	spin_unlock_irq(&rdma->queues.lock);
+	mutex_unlock(&rdma->queues.control);
+
+	synchronize_irq(pci_irq_vector(rdma->hca->pdev, OPENHCA_VECTOR_COMPLETIONS));
+	if (cq->ibcq.poll_ctx == IB_POLL_WORKQUEUE ||
+	    cq->ibcq.poll_ctx == IB_POLL_UNBOUND_WORKQUEUE)
+		cancel_work_sync(&cq->ibcq.work);
+}
+
 static int openhca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 {
 	struct openhca_rdma *rdma = to_rdma(ibcq->device);
@@ -99,8 +114,8 @@ static int openhca_destroy_cq(struct ib_cq *ibcq, struct ib_udata *udata)
 	enum hca_status status;
 
 	if (cq->core) {
+		silence(rdma, cq);
 		status = openhca_control(&rdma->queues, destroy_for_kernel(rdma, cq));
-		synchronize_irq(pci_irq_vector(rdma->hca->pdev, OPENHCA_VECTOR_COMPLETIONS));
 	} else {
 		status = openhca_tell(ibcq->device, cq->name, HCA_COMMAND_OP_DESTROY_CQ, NULL, 0);
 	}

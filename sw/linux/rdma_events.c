@@ -28,6 +28,8 @@ void openhca_report(struct openhca_rdma *rdma, enum ib_event_type type)
 static void notify(struct openhca_rdma *rdma, struct openhca_cq *cq)
 {
 	cq->is_armed = false;
+	if (cq->is_silent)
+		return;
 	spin_unlock(&rdma->queues.lock);
 	if (cq->ibcq.comp_handler)
 		cq->ibcq.comp_handler(&cq->ibcq, cq->ibcq.cq_context);

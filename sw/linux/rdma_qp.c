@@ -297,10 +297,13 @@ static int openhca_attach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 					  HCA_COMMAND_OP_ATTACH_GROUP, gid, sizeof(*gid)));
 }
 
+/* The core counts a group once for each LID, and cannot free a QP until it has left them all. */
 static int openhca_detach_mcast(struct ib_qp *ibqp, union ib_gid *gid, u16 lid)
 {
-	return openhca_errno(openhca_tell(ibqp->device, to_qp(ibqp)->name,
-					  HCA_COMMAND_OP_DETACH_GROUP, gid, sizeof(*gid)));
+	enum hca_status status = openhca_tell(ibqp->device, to_qp(ibqp)->name,
+					      HCA_COMMAND_OP_DETACH_GROUP, gid, sizeof(*gid));
+
+	return status == HCA_STATUS_NOT_ATTACHED ? 0 : openhca_errno(status);
 }
 
 const struct ib_device_ops openhca_qp_ops = {

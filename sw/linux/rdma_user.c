@@ -8,6 +8,9 @@
 
 #include "rdma.h"
 
+/* Doorbell pages for kernel verbs, and for an interface that comes up later. */
+#define KERNEL_PAGES 2
+
 static unsigned int user_vectors(const struct openhca_rdma *rdma)
 {
 	return rdma->hca->vectors - OPENHCA_VECTOR_USERS;
@@ -100,7 +103,9 @@ static int openhca_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata
 	if (IS_ERR(context->interrupts))
 		return PTR_ERR(context->interrupts);
 
-	err = openhca_errno(openhca_query(rdma->hca, OPEN_PAGE, 0, &page));
+	err = -ENOMEM;
+	if (atomic_inc_return(&rdma->contexts) <= rdma->hca->info.doorbell_pages - KERNEL_PAGES)
+		err = openhca_errno(openhca_query(rdma->hca, OPEN_PAGE, 0, &page));
 	if (err)
 		goto put;
 	context->page = page.handle;
@@ -117,6 +122,7 @@ static int openhca_alloc_ucontext(struct ib_ucontext *ibcontext, struct ib_udata
 close:
 	close_page(context);
 put:
+	atomic_dec(&rdma->contexts);
 	eventfd_ctx_put(context->interrupts);
 	return err;
 }
@@ -131,6 +137,7 @@ static void openhca_dealloc_ucontext(struct ib_ucontext *ibcontext)
 	spin_unlock_irq(&vector_of(context)->lock);
 	eventfd_ctx_put(context->interrupts);
 	close_page(context);
+	atomic_dec(&to_rdma(ibcontext->device)->contexts);
 }
 
 static int openhca_mmap(struct ib_ucontext *ibcontext, struct vm_area_struct *vma)

@@ -1,4 +1,6 @@
 // Runs in the guest, as a process that tries to reach past its own queues on hca0.
+#include <errno.h>
+#include <rdma/ib_user_verbs.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -95,6 +97,39 @@ static void cannot_ring_anothers_doorbell(void) {
   REQUIRE(is_answered(qp, other));
 }
 
+static bool changes_group(struct context context, uint32_t command, uint32_t qp, uint16_t lid) {
+  struct ib_uverbs_attach_mcast request = {
+      .gid = {0xff, 0x0e, [15] = 9}, .qp_handle = qp, .mlid = HCA_FIRST_GROUP_LID + lid};
+  return !uverbs_write(context.link, command, &request, sizeof(request), NULL, 0);
+}
+
+// The kernel counts two groups where the adapter has one.
+static void leaves_no_qp_behind_in_a_group_joined_under_two_lids(void) {
+  struct context context = open_hca0();
+  struct hca_pd* pd = NULL;
+  struct hca_cq* cq = NULL;
+  struct hca_qp* qp = NULL;
+  REQUIRE(!hca_create_pd(context.device, &pd) &&
+          !hca_create_cq(context.device, 8, NULL, NULL, &cq));
+  REQUIRE(!hca_create_qp(
+      pd, &(struct hca_qp_config){cq, cq, .caps = {4, 4, 1, 1, 0}, .service = HCA_SERVICE_UD},
+      &qp));
+  uint32_t handle = 0;  // The kernel's, of the context's only QP.
+  while (!changes_group(context, IB_USER_VERBS_CMD_ATTACH_MCAST, handle, 0)) REQUIRE(++handle < 8);
+  REQUIRE(changes_group(context, IB_USER_VERBS_CMD_ATTACH_MCAST, handle, 1));
+  REQUIRE(changes_group(context, IB_USER_VERBS_CMD_DETACH_MCAST, handle, 0));
+  REQUIRE(changes_group(context, IB_USER_VERBS_CMD_DETACH_MCAST, handle, 1));
+  REQUIRE(!hca_destroy_qp(qp));
+  link_close(context.link);
+}
+
+static void leaves_two_doorbell_pages_to_the_kernel(void) {
+  const unsigned pages = hca_query_device(own.device)->doorbell_pages;
+  unsigned contexts = 2;
+  while (link_open(&own.link->function)) contexts++;
+  REQUIRE(errno == ENOMEM && contexts == pages - 2);
+}
+
 int main(void) {
   own = open_hca0();
   other = open_hca0();
@@ -102,5 +137,7 @@ int main(void) {
   cannot_name_anothers_event_queue();
   cannot_pass_its_memory_off_as_a_page_table();
   cannot_ring_anothers_doorbell();
+  leaves_no_qp_behind_in_a_group_joined_under_two_lids();
+  leaves_two_doorbell_pages_to_the_kernel();
   return EXIT_SUCCESS;
 }

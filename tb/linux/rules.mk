@@ -1,6 +1,6 @@
 # Tests of the kernel driver, in hca-sim's guest.
 LINUX_TEST_NEEDS := $(GUEST_READY) $(BUILD)/linux/isolation $(LINUX_SOURCE)/dkms.conf \
-                    $(BUILD)/firmware/card/lite.img
+                    $(LITE_IMAGES)
 PYTESTS    += $(wildcard tb/linux/test_*.py)
 TEST_NEEDS += $(LINUX_TEST_NEEDS)
 
