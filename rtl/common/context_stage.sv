@@ -71,7 +71,8 @@ module context_stage #(
   );
 
 `ifndef SYNTHESIS
-  steps_an_item: assert property (@(posedge clk_i) disable iff (rst_i) !step_i || valid_o);
-  done_is_a_step: assert property (@(posedge clk_i) disable iff (rst_i) !done_i || step_i);
+  always_ff @(posedge clk_i) begin
+    if (step_i || done_i) steps_an_item: assert (rst_i || (step_i && valid_o));
+  end
 `endif
 endmodule

@@ -18,10 +18,12 @@ module ram #(
 
   always_ff @(posedge clk_i) begin
     if (read_i) read_data_o <= words[read_address_i];
+    if (write_i) begin
+      words[write_address_i] <= write_data_i;
 `ifndef SYNTHESIS
-    // Spoil a colliding read, so that tests notice a design that relies on one.
-    if (read_i && write_i && read_address_i == write_address_i) read_data_o <= ~write_data_i;
+      // Spoil a colliding read, so that tests notice a design that relies on one.
+      if (read_i && read_address_i == write_address_i) read_data_o <= ~words[read_address_i];
 `endif
-    if (write_i) words[write_address_i] <= write_data_i;
+    end
   end
 endmodule

@@ -15,7 +15,7 @@ module round_robin #(
 
   always_comb begin
     choice_o = last_q;
-    if (!held_q) begin
+    if (!held_q && request_i != '0) begin
       for (int way = Ways - 1; way >= 0; way--) if (request_i[way]) choice_o = way_t'(way);
       for (int way = Ways - 1; way > 0; way--)
         if (request_i[way] && way_t'(way) > last_q) choice_o = way_t'(way);

@@ -10,8 +10,10 @@ module sweep #(
   output index_t index_o
 );
   always_ff @(posedge clk_i) begin
-    if (active_o) index_o <= index_o + 1'b1;
-    if (stop_i || index_o == index_t'(Depth - 1)) active_o <= 1'b0;
+    if (active_o) begin
+      index_o <= index_o + 1'b1;
+      if (stop_i || index_o == index_t'(Depth - 1)) active_o <= 1'b0;
+    end
     if (start_i) {active_o, index_o} <= {1'b1, index_t'(0)};
   end
 endmodule

@@ -63,7 +63,9 @@ module flow_control
           && received.macs.destination == ControlMac && received.ether_type == EtherTypeControl
           && received.opcode == Opcode;
     end
+  end
 
+  always_comb begin
     sent =
         '{'{ControlMac, setup.mac}, EtherTypeControl, Opcode, 16'(1) << setup.priority_number, '0};
     sent.quanta[place] = {16{asks_q}};

@@ -14,32 +14,37 @@ module ib_counters
   localparam int unsigned Wide = 32'(PortCounterSymbolErrors);
 
   logic [63:0] counts[16];
-  words_t added[PortCounterCount];
 
+  wire counts_any = link_i != '0 || phy_i != '0 || forbidden_i;
   wire unused_events = link_i.rcv_too_early;
   assign value_o = counts[select_i[4:1]][{select_i[0], 5'd0}+:32];
 
-  always_comb begin
-    added[PortCounterXmitWords] = link_i.xmit_words;
-    added[PortCounterRcvWords] = link_i.rcv_words;
-    added[PortCounterXmitPackets] = words_t'(link_i.xmit_packet);
-    added[PortCounterRcvPackets] = words_t'(link_i.rcv_packet);
-    added[PortCounterSymbolErrors] = words_t'(phy_i.symbol_error);
-    added[PortCounterRecoveries] = words_t'(phy_i.link_recovered);
-    added[PortCounterDowned] = words_t'(phy_i.link_downed);
-    added[PortCounterRcvErrors] = words_t'(link_i.rcv_error);
-    added[PortCounterRcvMarked] = words_t'(link_i.rcv_marked);
-    added[PortCounterXmitDiscards] = words_t'(link_i.xmit_discards);
-    added[PortCounterXmitForbidden] = words_t'(forbidden_i);
-    added[PortCounterOverruns] = words_t'(link_i.buffer_overrun);
-    added[PortCounterVl15Dropped] = words_t'(link_i.vl15_dropped);
-    added[PortCounterXmitWait] = words_t'(link_i.xmit_wait);
-  end
+  function automatic words_t added(port_counter_e counter);
+    case (counter)
+      PortCounterXmitWords:     return link_i.xmit_words;
+      PortCounterRcvWords:      return link_i.rcv_words;
+      PortCounterXmitPackets:   return words_t'(link_i.xmit_packet);
+      PortCounterRcvPackets:    return words_t'(link_i.rcv_packet);
+      PortCounterSymbolErrors:  return words_t'(phy_i.symbol_error);
+      PortCounterRecoveries:    return words_t'(phy_i.link_recovered);
+      PortCounterDowned:        return words_t'(phy_i.link_downed);
+      PortCounterRcvErrors:     return words_t'(link_i.rcv_error);
+      PortCounterRcvMarked:     return words_t'(link_i.rcv_marked);
+      PortCounterXmitDiscards:  return words_t'(link_i.xmit_discards);
+      PortCounterXmitForbidden: return words_t'(forbidden_i);
+      PortCounterOverruns:      return words_t'(link_i.buffer_overrun);
+      PortCounterVl15Dropped:   return words_t'(link_i.vl15_dropped);
+      default:                  return words_t'(link_i.xmit_wait);
+    endcase
+  endfunction
 
   for (genvar i = 0; i < 16; i++) begin : g_counter
     if (i < PortCounterCount) begin : g_present
       logic [(i < Wide ? 63 : 31):0] count_q;
-      always_ff @(posedge clk_i) count_q <= rst_i ? '0 : count_q + $bits(count_q)'(added[i]);
+      always_ff @(posedge clk_i) begin
+        if (counts_any) count_q <= count_q + $bits(count_q)'(added(port_counter_e'(i)));
+        if (rst_i) count_q <= '0;
+      end
       assign counts[i] = 64'(count_q);
     end else begin : g_absent
       assign counts[i] = '0;

@@ -41,8 +41,9 @@ package ib_pkg;
   } port_state_e;
 
   typedef struct packed {
-    vl_t        vl;
     logic [7:0] weight;  // In blocks; 0 skips the entry.
+    logic [3:0] reserved;
+    vl_t        vl;
   } arbitration_entry_t;
   typedef arbitration_entry_t [7:0] arbitration_table_t;
 

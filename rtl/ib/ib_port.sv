@@ -60,15 +60,17 @@ module ib_port
                 && table_write_i.index == 18'(PortEntryRequest);
   always_ff @(posedge clk_i) request_q <= requested && !rst_i ? table_write_i.data : '0;
 
-  function automatic arbitration_table_t table_of(logic [7:0][15:0] pairs);
-    for (int i = 0; i < 8; i++) table_of[i] = '{vl: pairs[i][3:0], weight: pairs[i][15:8]};
-  endfunction
+  always_comb begin
+    vl_of_level_o = '0;
+    if (enabled_o)
+      for (int sl = 0; sl < 16; sl++)
+        if (32'(link_config.sl_to_vl[sl]) < DataVls) vl_of_level_o[sl] = link_config.sl_to_vl[sl];
+  end
 
   assign enabled_o = setup.enabled;
   assign link_config = '{
-    sl_to_vl: setup.sl_to_vl, high: table_of(setup.high), low: table_of(setup.low),
-    high_limit: setup.high_limit, operational_vls: setup.operational_vls, mtu: setup.mtu,
-    flow_period: setup.flow_period
+    sl_to_vl: setup.sl_to_vl, high: setup.high, low: setup.low, high_limit: setup.high_limit,
+    operational_vls: setup.operational_vls, mtu: setup.mtu, flow_period: setup.flow_period
   };
   assign control_o = '{
     disabled: setup.disabled || !setup.enabled, allow_1x: setup.allow_1x, allow_4x: setup.allow_4x,
@@ -101,11 +103,6 @@ module ib_port
     .out_o(packet), .out_data_o(packet_data), .out_lead_o(lead), .out_is_smp_o(is_smp),
     .out_valid_o(packet_valid), .out_ready_i(lead.is_local ? local_ready : smp_ready || !is_smp)
   );
-
-  for (genvar sl = 0; sl < 16; sl++) begin : g_level
-    assign vl_of_level_o[sl] =
-        32'(link_config.sl_to_vl[sl]) < DataVls ? link_config.sl_to_vl[sl] : '0;
-  end
 
   // Receive. Data waits in its VL, and so withholds credit, while the network port is crowded.
   typedef enum logic [1:0] {FromData, FromVl15, FromFirmware} source_e;

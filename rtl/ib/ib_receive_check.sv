@@ -46,7 +46,7 @@ module ib_receive_check
 
   ib_vcrc u_vcrc (
     .clk_i, .data_i(in_data_i), .bytes_i(beat.bytes), .first_i(!open_q), .valid_i(arrives),
-    .vcrc_o(vcrc)
+    .wanted_i(end_o), .vcrc_o(vcrc)
   );
 
   ib_lrh_check #(.TrailerBytes(2)) u_check (

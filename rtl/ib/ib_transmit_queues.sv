@@ -38,7 +38,8 @@ module ib_transmit_queues
   input  logic              smp_ready_i
 );
   function automatic data_t with_vl(data_t data, vl_t vl, logic first);
-    return {data[$bits(data_t)-1:8], first ? vl : data[7:4], data[3:0]};
+    with_vl = data;
+    if (first) with_vl[7:4] = vl;
   endfunction
 
   // Data VLs.

@@ -1,6 +1,6 @@
 // The VCRC, which is also the LPCRC, over the whole 4-byte words of a packet. So it leaves out a
 // VCRC that is already there. vcrc_o is right from the cycle after a last beat until the next beat.
-// One beat a cycle, and no combinational path.
+// One beat a cycle. vcrc_o depends combinationally only on wanted_i.
 module ib_vcrc
   import profile_pkg::*, hca_pkg::*;
 (
@@ -9,6 +9,7 @@ module ib_vcrc
   input  beat_bytes_t bytes_i,
   input  logic        first_i,
   input  logic        valid_i,
+  input  logic        wanted_i,  // Otherwise vcrc_o is zero.
   output logic [15:0] vcrc_o  // Its low byte is sent first.
 );
   localparam int unsigned BeatWords = DataBytes / 4;
@@ -62,7 +63,7 @@ module ib_vcrc
   logic [LaneBits-2:0] words_q;
 
   function automatic crc_t next_crc();
-    data_t covered = data_i & net_pkg::first_lanes(bytes_i & ~beat_bytes_t'(3));
+    data_t covered = data_i & first_lanes(bytes_i & ~beat_bytes_t'(3));
     crc_t  crc;
     covered[15:0] ^= first_i ? '1 : crc_q;
     for (int row = 0; row < 16; row++) crc[row] = ^(covered & Matrix[row]);
@@ -71,6 +72,9 @@ module ib_vcrc
 
   always_ff @(posedge clk_i) if (valid_i) {crc_q, words_q} <= {next_crc(), bytes_i[LaneBits:2]};
 
-  wire matrix_t rewind = rewinds[words_q];
-  always_comb for (int row = 0; row < 16; row++) vcrc_o[row] = ~^(crc_q & rewind[row]);
+  always_comb begin
+    vcrc_o = '0;
+    if (wanted_i)
+      for (int row = 0; row < 16; row++) vcrc_o[row] = ~^(crc_q & rewinds[words_q][row]);
+  end
 endmodule

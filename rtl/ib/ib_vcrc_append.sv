@@ -22,12 +22,13 @@ module ib_vcrc_append
 
   wire taken = in_valid_i && in_ready_o;
   wire must_spill = in_q.beat.last && in_q.beat.bytes == beat_bytes_t'(DataBytes) && !spilling_q;
+  wire ends = out_valid_o && in_q.beat.last;
   wire lane_t vcrc_lane = lane_t'(in_q.beat.bytes);
   assign in_ready_o = !out_valid_o || (out_ready_i && !must_spill);
 
   ib_vcrc u_vcrc (
     .clk_i, .data_i(in_data_i), .bytes_i(in_i.beat.bytes), .first_i(first_q), .valid_i(taken),
-    .vcrc_o(vcrc)
+    .wanted_i(ends), .vcrc_o(vcrc)
   );
 
   always_comb begin
@@ -35,10 +36,9 @@ module ib_vcrc_append
     out_data_o = data_q;
     if (must_spill) begin
       out_o.beat.last = 1'b0;
-    end else if (in_q.beat.last) begin
+    end else if (ends) begin
       out_o.beat.bytes = {1'b0, vcrc_lane} + beat_bytes_t'(2);
-      for (int word = 0; word < DataBytes / 4; word++)
-        if (vcrc_lane == lane_t'(4 * word)) out_data_o[32*word+:16] = vcrc;
+      out_data_o[{vcrc_lane[LaneBits-1:2], 5'd0}+:16] = vcrc;
     end
   end
 

@@ -22,10 +22,14 @@ module ib_weighted_table
   vl_t vl_q;
   logic [7:0] weight_q;
 
+  wire unused_reserved = ^table_i;
   wire [15:0] allowed = 16'(allowed_i);
-  always_comb
-    for (int i = 0; i < Entries; i++)
-      wanting[i] = table_i[i].weight != '0 && allowed[table_i[i].vl];
+  always_comb begin
+    wanting = '0;
+    if (allowed_i != '0)
+      for (int i = 0; i < Entries; i++)
+        wanting[i] = table_i[i].weight != '0 && allowed[table_i[i].vl];
+  end
 
   wire stays = weight_q != '0 && allowed[vl_q];
   wire [7:0] weight = stays ? weight_q : table_i[next].weight;

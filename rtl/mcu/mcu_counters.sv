@@ -24,12 +24,14 @@ module mcu_counters #(
   wire wrapped = low_q < stored[LowBits-1:0];
 
   always_ff @(posedge clk_i) begin
-    automatic logic [Counters-1:0] carry = events_q;
     events_q <= events_i;
-    for (int b = 0; b < LowBits; b++) begin
-      planes_q[b] <= rst_i ? '0 : planes_q[b] ^ carry;
-      carry &= planes_q[b];
-      low_q[b] <= planes_q[b][scan_q];
+    for (int b = 0; b < LowBits; b++) low_q[b] <= planes_q[b][scan_q];
+    if (events_q != '0) begin : count
+      automatic logic [Counters-1:0] carry = events_q;
+      for (int b = 0; b < LowBits; b++) begin
+        planes_q[b] <= planes_q[b] ^ carry;
+        carry &= planes_q[b];
+      end
     end
 
     scan_q <= scan_q + 1'b1;
@@ -37,6 +39,7 @@ module mcu_counters #(
     {stored_index_q, unwritten_q} <= {scan_q, first_lap_q};
     index_o <= stored_index_q;
     count_o <= {unwritten_q ? '0 : stored[63:LowBits] + (64 - LowBits)'(wrapped), low_q};
+    if (rst_i) planes_q <= '0;
     if (rst_i) {events_q, scan_q, first_lap_q} <= {Counters'(0), index_t'(0), 1'b1};
   end
 

@@ -49,58 +49,57 @@ module key_check
     logic [40:0] latest_start;  // Negative if the SGE is longer than the region.
   } placed_t;
 
-  placed_t placing, placed;
+  placed_t placed;
   logic placed_valid, placed_ready;
 
   wire [7:0] rights =
       {3'b0, key.remote_atomic, key.remote_write, key.remote_read, key.local_write, 1'b1};
   wire unused_key = ^key;
+  assign found_ready = !placed_valid || placed_ready;
 
-  always_comb begin
-    placing.run = '{
-      part: segment.part,
-      key: key_index(segment.sge.key),
-      generation: key.generation,
-      levels: key.levels,
-      is_huge: key.huge,
-      root: key.root,
-      position: 39'(segment.offset) + 39'({key.huge ? key.base[20:12] : 9'b0, key.base[11:0]})
-    };
-    placing.check = segment.check;
-    placing.permitted = key.valid && key.key == segment.sge.key &&
-        fn_t'(key.owner) == segment.part.fn && key.pd == segment.pd && rights[segment.access];
-    placing.start = segment.sge.address - key.base;
-    placing.latest_start = 41'(key.length) - 41'(segment.sge.length);
+  always_ff @(posedge clk_i) begin
+    if (found_ready) placed_valid <= found_valid;
+    if (found_ready && found_valid) begin
+      placed.run <= '{
+        part: segment.part,
+        key: key_index(segment.sge.key),
+        generation: key.generation,
+        levels: key.levels,
+        is_huge: key.huge,
+        root: key.root,
+        position: 39'(segment.offset) + 39'({key.huge ? key.base[20:12] : 9'b0, key.base[11:0]})
+      };
+      placed.check <= segment.check;
+      placed.permitted <= key.valid && key.key == segment.sge.key &&
+          fn_t'(key.owner) == segment.part.fn && key.pd == segment.pd && rights[segment.access];
+      placed.start <= segment.sge.address - key.base;
+      placed.latest_start <= 41'(key.length) - 41'(segment.sge.length);
+    end
+    if (rst_i) placed_valid <= 1'b0;
   end
 
-  stream_register #(.item_t(placed_t)) u_placed (
-    .clk_i, .rst_i,
-    .in_i(placing), .in_valid_i(found_valid), .in_ready_o(found_ready),
-    .out_o(placed), .out_valid_o(placed_valid), .out_ready_i(placed_ready)
-  );
-
   // Third cycle: the verdict.
-  run_t judging, judged;
+  run_t judged;
   logic judged_ready;
 
   wire in_bounds = !placed.latest_start[40] && placed.start[63:40] == '0 &&
       placed.start[39:0] <= placed.latest_start[39:0];
+  assign placed_ready = !piece_valid_o || judged_ready;
 
-  always_comb begin
-    judging = placed.run;
-    judging.position = placed.run.position + placed.start[38:0];
-    if (placed.check && !(placed.permitted && in_bounds)) begin
-      judging.part.fault = FaultKey;
-      judging.part.bytes = '0;
+  always_ff @(posedge clk_i) begin
+    if (placed_ready) piece_valid_o <= placed_valid;
+    if (placed_ready && placed_valid) begin : judge
+      automatic run_t run = placed.run;
+      run.position += placed.start[38:0];
+      if (placed.check && !(placed.permitted && in_bounds)) begin
+        run.part.fault = FaultKey;
+        run.part.bytes = '0;
+      end
+      if (!placed.check || run.part.bytes == '0) run.levels = '0;
+      judged <= run;
     end
-    if (!placed.check || judging.part.bytes == '0) judging.levels = '0;
+    if (rst_i) piece_valid_o <= 1'b0;
   end
-
-  stream_register #(.item_t(run_t)) u_judged (
-    .clk_i, .rst_i,
-    .in_i(judging), .in_valid_i(placed_valid), .in_ready_o(placed_ready),
-    .out_o(judged), .out_valid_o(piece_valid_o), .out_ready_i(judged_ready)
-  );
 
   // The longest segment has two pieces, or more if it is a raw frame's.
   typedef logic [$clog2((LongestPayload - 1) / PageBytes + 2)-1:0] count_t;

@@ -63,14 +63,23 @@ module icrc_sum
   index_t next_index_q;
   wire index_t index = first_i ? '0 : next_index_q;
 
+  // In words of 64 bits, which a simulator takes in one step.
+  function automatic crc_t product(data_t data);
+    logic [63:0] words[DataBytes/8];
+    for (int w = 0; w < DataBytes / 8; w++) words[w] = data[64*w+:64];
+    for (int row = 0; row < 32; row++) begin
+      logic [63:0] sum = '0;
+      for (int w = 0; w < DataBytes / 8; w++) sum ^= words[w] & Matrix[row][64*w+:64];
+      product[row] = ^sum;
+    end
+  endfunction
+
   function automatic crc_t next_crc();
     data_t covered = data_i;
-    crc_t  crc;
     for (int beat = 0; beat < MaskedBeats; beat++)
       if (index == index_t'(beat)) covered = data_i & ~zeros[format_i][beat] | ones[format_i][beat];
     if (!first_i) covered[31:0] ^= crc_o;
-    for (int row = 0; row < 32; row++) crc[row] = ^(covered & Matrix[row]);
-    return crc;
+    return product(covered);
   endfunction
 
   always_ff @(posedge clk_i) begin

@@ -310,6 +310,7 @@ module net_port
     cnp_valid_o <= checked && outcome == OutcomeCnp && !rst_i;
     if (checked) cnp_qp_o <= rx_packet_o.packet.qp;
 
+    events_o <= '0;
     events_o[NetCounterTxFrames] <=
         mac_tx_valid_o && mac_tx_ready_i && mac_tx_last_o && !sends_pause;
     events_o[NetCounterTxPackets] <= sends;
@@ -323,28 +324,32 @@ module net_port
     events_o[NetCounterTxFirmwareDrops] <= slow_tx_dropped;
 
     events_o[NetCounterRxFrames] <= mac_rx_valid_i && mac_rx_last_i && !is_pause;
-    events_o[NetCounterRxMacErrors] <= judged && verdict == VerdictMacError;
-    events_o[NetCounterRxOtherProtocol] <= judged && verdict == VerdictOtherProtocol;
-    events_o[NetCounterRxMalformed] <= judged && verdict == VerdictMalformed;
-    events_o[NetCounterRxBadIcrc] <= judged && verdict == VerdictBadIcrc;
-    events_o[NetCounterRxOtherService] <= judged && verdict == VerdictOtherService;
-    events_o[NetCounterRxBadOpcode] <= judged && verdict == VerdictBadOpcode;
-    events_o[NetCounterRxTooLong] <= judged && verdict == VerdictTooLong;
+    if (judged) begin
+      events_o[NetCounterRxMacErrors] <= verdict == VerdictMacError;
+      events_o[NetCounterRxOtherProtocol] <= verdict == VerdictOtherProtocol;
+      events_o[NetCounterRxMalformed] <= verdict == VerdictMalformed;
+      events_o[NetCounterRxBadIcrc] <= verdict == VerdictBadIcrc;
+      events_o[NetCounterRxOtherService] <= verdict == VerdictOtherService;
+      events_o[NetCounterRxBadOpcode] <= verdict == VerdictBadOpcode;
+      events_o[NetCounterRxTooLong] <= verdict == VerdictTooLong;
+    end
     events_o[NetCounterRxOverflows] <= overflow;
     events_o[NetCounterFirmwareDrops] <= slow_rx_dropped;
 
-    events_o[NetCounterRxPackets] <= checked && outcome == OutcomeAccepted;
-    events_o[NetCounterRxUnknownGroup] <= checked && outcome == OutcomeUnknownGroup;
-    events_o[NetCounterRxUnknownQp] <= checked && outcome == OutcomeUnknownQp;
-    events_o[NetCounterRxWrongService] <= checked && outcome == OutcomeWrongService;
-    events_o[NetCounterRxWrongVlan] <= checked && outcome == OutcomeWrongVlan;
-    events_o[NetCounterRxWrongIpVersion] <= checked && outcome == OutcomeWrongIpVersion;
-    events_o[NetCounterRxWrongAddress] <= checked && outcome == OutcomeWrongAddress;
-    events_o[NetCounterRxWrongSource] <= checked && outcome == OutcomeWrongSource;
-    events_o[NetCounterRxWrongPkey] <= checked && outcome == OutcomeWrongPkey;
-    events_o[NetCounterRxWrongQkey] <= checked && outcome == OutcomeWrongQkey;
-    events_o[NetCounterRxRawFrames] <= checked && outcome == OutcomeRaw;
-    events_o[NetCounterRxNoRawQueue] <= checked && outcome == OutcomeNoRawQueue;
+    if (checked) begin
+      events_o[NetCounterRxPackets] <= outcome == OutcomeAccepted;
+      events_o[NetCounterRxUnknownGroup] <= outcome == OutcomeUnknownGroup;
+      events_o[NetCounterRxUnknownQp] <= outcome == OutcomeUnknownQp;
+      events_o[NetCounterRxWrongService] <= outcome == OutcomeWrongService;
+      events_o[NetCounterRxWrongVlan] <= outcome == OutcomeWrongVlan;
+      events_o[NetCounterRxWrongIpVersion] <= outcome == OutcomeWrongIpVersion;
+      events_o[NetCounterRxWrongAddress] <= outcome == OutcomeWrongAddress;
+      events_o[NetCounterRxWrongSource] <= outcome == OutcomeWrongSource;
+      events_o[NetCounterRxWrongPkey] <= outcome == OutcomeWrongPkey;
+      events_o[NetCounterRxWrongQkey] <= outcome == OutcomeWrongQkey;
+      events_o[NetCounterRxRawFrames] <= outcome == OutcomeRaw;
+      events_o[NetCounterRxNoRawQueue] <= outcome == OutcomeNoRawQueue;
+    end
     if (rst_i) events_o <= '0;
   end
 endmodule

@@ -49,13 +49,14 @@ module config_resets
 
   state_e state_q;
   fn_t cursor_q, vfs_q, removals_q;  // VFs 1 to removals_q await their removal.
+  fn_t flrs_q;  // How many VFs are in reset, outside a removal.
   logic [$clog2(VfReports):0] reports_written_q;
   logic removing_q, expired;
 
   // During a removal every VF is in reset. Any enabled meanwhile are thus still unused, and need no
   // removal of their own.
   wire any_removal = removals_q != '0;
-  wire any_reset = resetting_o != fn_set_t'(0);
+  wire any_reset = any_removal || resetting_o[0] || flrs_q != '0;
   wire removal_starts = vfs_i == '0 && vfs_q != '0 && !any_removal;
   wire removal_ends = finished_o && removing_q && removals_q == fn_t'(1);
   wire flr_ends = finished_o && (fn_o == '0 || !any_removal);
@@ -105,6 +106,10 @@ module config_resets
     if (removal_starts) resetting_o[NumVfs:1] <= ~NumVfs'(0);
     if (removal_ends) resetting_o[NumVfs:1] <= NumVfs'(0);
 
+    if (flr_i && flr_fn_i != '0 && !resetting_o[flr_fn_i]) flrs_q <= flrs_q + 1'b1;
+    if (flr_ends && fn_o != '0) flrs_q <= flrs_q - 1'b1;
+    if (removal_starts) flrs_q <= '0;
+
     vfs_q <= vfs_i;
     if (removal_starts) removals_q <= vfs_q;
     if (finished_o && removing_q) removals_q <= removals_q - 1'b1;
@@ -116,7 +121,7 @@ module config_resets
     if (rst_i) begin
       state_q <= Search;
       resetting_o <= fn_set_t'(0);
-      {cursor_q, vfs_q, removals_q} <= '0;
+      {cursor_q, vfs_q, removals_q, flrs_q} <= '0;
       {booting_o, patient_o} <= 2'b11;
     end
   end

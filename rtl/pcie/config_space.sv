@@ -131,8 +131,16 @@ module config_space
   end
 
   // The PF's BARs open again if firmware never finishes its reset, so that the host can recover it.
-  assign closed_o = {resetting_o[NumVfs:1], resetting_o[0] && patient};
-  assign bus_masters_o = settings_o.awake ? bus_masters_q : fn_set_t'(0);
+  always_comb begin
+    closed_o = resetting_o;
+    if (!patient) closed_o[0] = 1'b0;
+  end
+
+  always_comb begin
+    bus_masters_o = bus_masters_q;
+    if (!settings_o.awake) bus_masters_o = fn_set_t'(0);
+  end
+
   assign pending_fn_o = asks_pending ? fn : function_reset_o;
   assign pending_asked_o = asks_pending || flush_o;
 

@@ -102,16 +102,22 @@ module fair_scheduler
     .read_i(grants), .read_address_i(slot), .read_data_o(send_turn_o)
   );
 
+  // An ACK costs its receiver two cycles, however much it covers. So a QP that has just had a turn
+  // waits, and its next covers several short messages.
+  localparam int unsigned AckGap = 24;
   qp_t [Egresses-1:0] first;
-  egress_set_t listed, unused_ready;
+  egress_set_t waiting, listed, unused_ready;
+  qp_t acked_q;
+  logic [$clog2(AckGap)-1:0] gap_q;
   logic [$clog2(Egresses+1)-1:0] list;
 
   for (genvar e = 0; e < Egresses; e++) begin : g_acks
     fifo #(.item_t(qp_t), .Depth(NumQps)) u_list (
       .clk_i, .rst_i,
       .in_i(reply_notice_i.qp), .in_valid_i(wants_ack_i[e]), .in_ready_o(unused_ready[e]),
-      .out_o(first[e]), .out_valid_o(listed[e]), .out_ready_i(reply_turn_ready_i && list == e)
+      .out_o(first[e]), .out_valid_o(waiting[e]), .out_ready_i(reply_turn_ready_i && list == e)
     );
+    assign listed[e] = waiting[e] && (gap_q == '0 || first[e] != acked_q);
   end
 
   // The replier puts off an ACK whose egress has filled up since it was chosen.
@@ -125,8 +131,14 @@ module fair_scheduler
   assign reply_turn_valid_o = is_read ? read_valid : listed[list];
   assign read_ready = reply_turn_ready_i && is_read;
 
+  always_ff @(posedge clk_i) begin
+    if (gap_q != '0) gap_q <= gap_q - 1'b1;
+    if (reply_turn_ready_i && !is_read) {acked_q, gap_q} <= {first[list], $bits(gap_q)'(AckGap - 1)};
+    if (rst_i) gap_q <= '0;
+  end
+
   assign clearing_o = pacer_clearing || rounds_clearing;
-  assign busy_o = queued_valid != '0 || pacer_busy || rounds_busy;
+  assign busy_o = gap_q != '0 || queued_valid != '0 || pacer_busy || rounds_busy;
   assign wake_o = earlier(pacer_wake, rounds_wake);
   always_ff @(posedge clk_i) unrivalled_o <= rounds_idle && queued_valid == '0 && !paced_valid;
 

@@ -21,9 +21,13 @@ package queue_pkg;
     return slot_beat_t'(32'(block) * BlockBeats);
   endfunction
 
+  // By halving. Of an empty set, it is the last.
   function automatic slot_t lowest_slot(slot_set_t slots);
-    lowest_slot = '0;
-    for (int slot = SendSlots - 1; slot >= 0; slot--) if (slots[slot]) lowest_slot = slot_t'(slot);
+    slot_set_t rest = slots;
+    for (int half = $bits(slot_t) - 1; half >= 0; half--) begin
+      lowest_slot[half] = (rest & ~({SendSlots{1'b1}} << 2 ** half)) == '0;
+      if (lowest_slot[half]) rest >>= 2 ** half;
+    end
   endfunction
 
   // A doorbell that its queue's owner rang.
@@ -72,6 +76,14 @@ package queue_pkg;
     logic        fresh;  // The first turn of its epoch.
     served_t     served;
   } turn_t;
+
+  // More blocks have arrived in a slot whose turn is out. It may go on with them, or overlook this.
+  typedef struct packed {
+    logic        valid;
+    slot_t       slot;
+    ring_index_t limit;
+    logic        is_all;
+  } growth_t;
 
   typedef struct packed {
     qp_t     qp;

@@ -32,6 +32,7 @@ module send_queues
   input  logic         fetch_ready_i,
   output turn_t        turn_o,
   output logic         turn_valid_o,
+  output growth_t      growth_o,
   output notice_t      notice_o,  // For the scheduler, of that turn or of this:
   output logic         recall_valid_o  // the turn of a QP that is to stop is wanted back.
 );
@@ -267,6 +268,10 @@ module send_queues
 
     if (grants) turn_o <= turn;
     turn_valid_o <= grants;
+    // A narrow datapath takes longer to send a packet than to grant a new turn.
+    growth_o.valid <= 1'b0;
+    if (DataBytes >= 32 && valid && ev.source == Arrival && was.granted && !now.leaving)
+      growth_o <= '{!now.broken, now.slot, now.filled, turn.is_all};
     if (valid) begin
       notice_o <= '{
         kind: grants ? NoticeNew : NoticeWithdraw, fn: item.fn, qp: qp, slot: now.slot,

@@ -117,8 +117,12 @@ module hca
   assign busy_o = core_busy || net_busy || link_busy || mcu_busy;
   assign wake_o = earlier(earlier(core_wake, net_wake), earlier(link_wake, mcu_wake));
 
+  // The datapath is stages away from any input, so its time may lag by a cycle, even after a jump.
+  tick_t now_q;
+  always_ff @(posedge clk_i) now_q <= now;
+
   datapath u_datapath (
-    .clk_i, .rst_i, .now_i(now), .busy_o(core_busy), .wake_o(core_wake), .events_o(core_events),
+    .clk_i, .rst_i, .now_i(now_q), .busy_o(core_busy), .wake_o(core_wake), .events_o(core_events),
     .clearing_o(core_clearing), .table_write_i(table_write),
     .control_i(control), .control_valid_i(control_valid), .control_ready_o(control_ready),
     .control_result_o(control_result),

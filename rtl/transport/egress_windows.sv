@@ -27,6 +27,8 @@ module egress_windows
     if (rst_i) packets_q <= '0;
   end
 
+  wire changes = (claims_i[0].blocks | claims_i[1].blocks | passed_i.blocks) != '0;
+
   for (genvar e = 0; e < Egresses; e++) begin : g_egress
     backlog_t in_pipeline_q;
     wire [31:0] blocks = 32'(in_pipeline_q) + 32'(backlogs_i[e]);
@@ -36,7 +38,8 @@ module egress_windows
     endfunction
 
     always_ff @(posedge clk_i) begin
-      in_pipeline_q <= in_pipeline_q + part(claims_i[0]) + part(claims_i[1]) - part(passed_i);
+      if (changes)
+        in_pipeline_q <= in_pipeline_q + part(claims_i[0]) + part(claims_i[1]) - part(passed_i);
       has_room_o[e] <= blocks < WindowBlocks;
       open_o[e] <= shared_i ? blocks < SharedBlocks && 32'(packets_q) < SharedPackets :
           blocks < WindowBlocks;

@@ -28,6 +28,7 @@ module requester
   input  ticket_t        ticket_i,
   input  logic           turn_valid_i,
   output logic           turn_ready_o,
+  input  growth_t        growth_i,
   output turn_t          back_o,  // To the scheduler, whenever a turn is not kept.
   output notice_t        back_notice_o,
   output logic           back_valid_o,
@@ -79,6 +80,7 @@ module requester
 
   state_e state_q;
   turn_t found, turn_q, turn_d;
+  growth_t growth_q;
   ticket_t found_ticket, ticket_q;
   logic [15:0] bytes_q;  // What the turn has sent.
   logic [7:0] packets_q;
@@ -148,7 +150,7 @@ module requester
 
   wire datagram_target_t target = head_q.wqe.remote_address;
   wire is_datagram = setup_q.service == ServiceUd;
-  wire unused_target = ^target;
+  wire unused_bits = ^{target, growth_q.slot};
   egress_t egress;
 
   if (HasSharing != 0) begin : g_egress
@@ -296,6 +298,12 @@ module requester
     if (arrived_q) {cursor_q, view_q} <= {stored_cursor, stored_view};
     if (view_valid_i && view_qp_i == turn_q.qp) view_q <= view_i;
     if (commits) {turn_q, cursor_q, bytes_q, packets_q} <= {turn_d, cursor_d, bytes, packets};
+
+    // The limit moves only between requests' plans, so that a report names the one that was used.
+    if (growth_i.valid && growth_i.slot == turn_q.slot) growth_q <= growth_i;
+    if (state_q == Idle) growth_q.valid <= 1'b0;
+    if (state_q == Load && growth_q.valid)
+      {turn_q.limit, turn_q.is_all} <= {growth_q.limit, growth_q.is_all};
 
     if (row_read_o) begin
       beat_q       <= row_o.beat + 1'b1;

@@ -86,6 +86,7 @@ module tx_path
   arrival_t arrival;
   report_t reporting, report;
   turn_t granted;
+  growth_t growth;
   notice_t granted_notice;
   slot_set_t must_yield;
   logic recall_valid, row_read, fetch_valid, fetch_ready, arrival_valid, arrival_ready;
@@ -99,7 +100,7 @@ module tx_path
     .arrival_i(arrival), .arrival_valid_i(arrival_valid), .arrival_ready_o(arrival_ready),
     .report_i(report), .report_valid_i(report_valid), .report_ready_o(report_ready),
     .fetch_o(fetch), .fetch_valid_o(fetch_valid), .fetch_ready_i(fetch_ready),
-    .turn_o(granted), .turn_valid_o(granted_valid),
+    .turn_o(granted), .turn_valid_o(granted_valid), .growth_o(growth),
     .notice_o(granted_notice), .recall_valid_o(recall_valid)
   );
 
@@ -134,7 +135,7 @@ module tx_path
     .view_qp_i, .view_i, .view_valid_i, .fills_i, .records_low_i, .must_yield_i(must_yield),
     .hold_i(hold_requester_i), .egress_of_level_i(egresses_i.of_level),
     .open_i(open), .has_room_i(has_room), .unrivalled_i(unrivalled),
-    .turn_i(send_turn), .ticket_i(ticket),
+    .turn_i(send_turn), .ticket_i(ticket), .growth_i(growth),
     .turn_valid_i(send_turn_valid), .turn_ready_o(send_turn_ready),
     .back_o(back), .back_notice_o(back_notice), .back_valid_o(back_valid),
     .back_ready_i(back_ready),
