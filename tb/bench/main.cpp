@@ -1,48 +1,106 @@
 // Measures the reference bench, prints each figure beside its target and writes them as JSON.
-#include <sys/resource.h>
-
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <iostream>
-#include <memory>
+#include <set>
+#include <sstream>
 
+#include "tb/bench/many_qps.h"
 #include "tb/bench/measure.h"
 #include "tb/bench/offload.h"
+#include "tb/bench/programs.h"
 #include "tb/bench/report.h"
 #include "tb/bench/sharing.h"
+#include "tb/bench/simulator.h"
 #include "tb/sim/installation.h"
 
 namespace tb {
 namespace {
 
-void add_goodput(Report& report, Function& a, Function& b, const std::string& prefix = "",
-                 double target_percent = 90) {
+constexpr std::pair<hca_wqe_op, const char*> kOperations[] = {
+    {HCA_WQE_OP_WRITE, "write"}, {HCA_WQE_OP_READ, "read"}, {HCA_WQE_OP_SEND, "send"}};
+
+void add_goodput(Report& report, Function& a, Function& b, const std::string& prefix = "") {
   const double limit = wire_limit_gigabits(a.bench().options());
   report.add(prefix + "wire_limit", "Wire limit", limit, "Gb/s");
-  for (const auto& [op, key] : {std::pair<hca_wqe_op, std::string>{HCA_WQE_OP_WRITE, "write_64k"},
-                                {HCA_WQE_OP_READ, "read_64k"},
-                                {HCA_WQE_OP_SEND, "send_64k"}}) {
-    const Rate rate = measure_rate(a, b, {op, kLongMessageBytes, /*messages=*/256});
-    report.add(prefix + key, std::string("64 KiB ") + operation_name(op), rate.gigabits, "Gb/s");
-    report.add(prefix + key + "_of_limit", "  of the wire limit", 100 * rate.gigabits / limit, "%",
-               {Target::kAtLeast, target_percent});
+  for (const bool both_ways : {false, true}) {
+    for (const auto& [op, name] : kOperations) {
+      const Load load = {op, kLongMessageBytes, /*messages=*/256};
+      const Rate rate = both_ways ? measure_rate_both_ways(a, b, load) : measure_rate(a, b, load);
+      // The last ACK has no data to wait behind, as the first had, and would flatter the rate.
+      const double gigabits = both_ways ? rate.overall_gigabits : rate.gigabits;
+      const std::string key = prefix + name + (both_ways ? "_64k_both_ways" : "_64k");
+      report.add(key,
+                 std::string("64 KiB ") + operation_name(op) + (both_ways ? ", both ways" : ""),
+                 gigabits, "Gb/s");
+      report.add(key + "_of_limit", "  of the wire limit", 100 * gigabits / limit, "%",
+                 {Target::kAtLeast, both_ways ? 95.0 : 98.0});
+      report.add_stalls(key, rate.stalls);
+    }
   }
 }
 
-void add_short_messages(Report& report, Function& a, Function& b) {
+void add_short_messages(Report& report, Function& a, Function& b, const std::string& prefix = "") {
+  const BenchOptions& options = a.bench().options();
   Load load = {HCA_WQE_OP_WRITE, kShortMessageBytes, /*messages=*/2048};
-  report.add("write_64", "64-byte WRITE, 32 to a doorbell",
-             measure_rate(a, b, load).cycles_per_message, "cycles", {Target::kAtMost, 16});
-  load.doorbell_each = true;
-  report.add("write_64_single", "64-byte WRITE, a doorbell each",
-             measure_rate(a, b, load).cycles_per_message, "cycles", {Target::kAtMost, 16});
+  report.add(prefix + "wire_limit_64", "Wire limit, 64-byte WRITE",
+             8 * kShortMessageBytes / wire_limit_gigabits(options, load.op, load.bytes) /
+                 static_cast<double>(options.cycle_ns),
+             "cycles");
+  for (const bool each : {false, true}) {
+    load.doorbell_each = each;
+    const Rate rate = measure_rate(a, b, load);
+    const std::string key = prefix + (each ? "write_64_single" : "write_64");
+    report.add(key, each ? "64-byte WRITE, a doorbell each" : "64-byte WRITE, 32 to a doorbell",
+               rate.cycles_per_message, "cycles", {Target::kAtMost, 6});
+    report.add_stalls(key, rate.stalls);
+  }
 
   const Latency latency = measure_latency(a, b);
-  report.add("latency", "One-way latency, 64-byte inline WRITE", latency.total_ns, "ns");
-  report.add("latency_in_adapters", "  inside the two adapters", latency.adapter_cycles, "cycles",
-             {Target::kAtMost, 100});
+  report.add(prefix + "latency", "One-way latency, 64-byte inline WRITE", latency.total_ns, "ns");
+  report.add(prefix + "latency_in_adapters", "  inside the two adapters", latency.adapter_cycles,
+             "cycles", {Target::kAtMost, 100});
+}
+
+// A row for each size, of what lengths.gnuplot draws.
+void add_lengths(Report& report, Function& a, Function& b, const std::string& plot_path) {
+  std::ofstream plot(plot_path);
+  for (size_t bytes = kShortMessageBytes; bytes <= kLongMessageBytes; bytes *= 2) {
+    plot << bytes << ' ' << wire_limit_gigabits(a.bench().options(), HCA_WQE_OP_SEND, bytes);
+    for (const auto& [op, name] : kOperations) {
+      const Rate rate =
+          measure_rate(a, b, {op, bytes, std::clamp<size_t>((1 << 20) / bytes, 64, 1024)});
+      const std::string key = std::string(name) + "_of_" + std::to_string(bytes);
+      report.add(key, std::to_string(bytes) + "-byte " + operation_name(op), rate.gigabits, "Gb/s");
+      report.add_stalls(key, rate.stalls);
+      plot << ' ' << rate.gigabits;
+    }
+    plot << '\n';
+  }
+  if (!plot.flush()) throw std::runtime_error("cannot write " + plot_path);
+}
+
+void add_loss(Report& report, Function& a, Function& b) {
+  constexpr double kLoss = 0.001;
+  Fabric& fabric = a.bench().fabric();
+  Load load = {HCA_WQE_OP_WRITE, 1 << 20, /*messages=*/16, /*batch=*/4};
+  load.ack_timeout = 5;
+  const double whole = measure_rate(a, b, load).gigabits;
+  load.messages = 256;
+  const uint64_t lost = fabric.statistics().lost;
+  fabric.set_loss(kLoss);
+  const Rate rate = measure_rate(a, b, load);
+  fabric.set_loss(0);
+  report.add("write_1m", "Without loss", whole, "Gb/s");
+  report.add("write_1m_lossy", "Losing 0.1% of all frames", rate.gigabits, "Gb/s");
+  report.add("write_1m_lossy_of_whole", "  of that", 100 * rate.gigabits / whole, "%",
+             {Target::kAtLeast, 97});
+  report.add_stalls("write_1m_lossy", rate.stalls);
+  report.add("write_1m_losses", "  frames lost",
+             static_cast<double>(fabric.statistics().lost - lost), "", {Target::kAtLeast, 50});
 }
 
 void add_config_latency(Report& report, Bench& bench) {
@@ -99,39 +157,14 @@ void add_offload(Report& report, Function& a, Function& b) {
   }
 }
 
-double peak_megabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
-}
-
-void add_all(Report& report, Bench& bench) {
-  Function a(bench, 0);
-  Function b(bench, 1);
-  std::printf("\nTwo nodes, one QP\n\n");
-  if (!bench.on_axi()) add_config_latency(report, bench);
-  add_short_messages(report, a, b);
-  report.add("simulation_speed", "Simulation of two loaded nodes, CPU time",
-             measure_simulation_speed(a, b, /*cycles=*/100000), "cycles/s",
-             {Target::kAtLeast, 25000});
-  add_goodput(report, a, b);
-  if (a.info().has_checksums != 0) add_offload(report, a, b);
-  add_moderation(report, a, b);
-  report.add("peak_memory", "Peak memory", peak_megabytes(), "MB", {Target::kAtMost, 500});
-}
-
-void add_infiniband(Report& report, BenchOptions options) {
-  std::printf("\nOn InfiniBand, back to back\n\n");
-  options.links = {LinkType::kInfiniband};
+// Measures on a new bench, between the PFs of its two nodes.
+void with_two_nodes(const BenchOptions& options, const std::string& heading,
+                    const std::function<void(Function&, Function&)>& measure) {
+  Report::heading(heading);
   Bench bench(options);
   Function a(bench, 0);
   Function b(bench, 1);
-  add_goodput(report, a, b, "ib_", 95);
-  const Load load = {HCA_WQE_OP_WRITE, kShortMessageBytes, /*messages=*/2048};
-  report.add("ib_write_64", "64-byte WRITE, 32 to a doorbell",
-             measure_rate(a, b, load).cycles_per_message, "cycles", {Target::kAtMost, 16});
-  report.add("ib_latency", "One-way latency, 64-byte inline WRITE", measure_latency(a, b).total_ns,
-             "ns");
+  measure(a, b);
 }
 
 // What depends on the attachment, for 64-byte WRITEs.
@@ -182,30 +215,87 @@ void add_attachments(Report& report, const std::string& on_pcie, const std::stri
       &AttachmentFigures::one_at_a_time_millions);
 }
 
-void run(const std::string& profile, const std::string& path, const std::string& beside) {
-  const char* only = std::getenv("PARTS");
-  const std::string parts = only != nullptr && *only != '\0' ? only : "all";
-  if (parts != "all" && parts != "link" && parts != "sharing") {
-    throw std::invalid_argument("PARTS is link, sharing or all, not '" + parts + "'");
+// Those that the environment's PARTS lists.
+std::set<std::string> chosen_parts() {
+  const std::set<std::string> all = {"link",  "lengths", "loss",     "qps",
+                                     "rfdts", "sharing", "simulator"};
+  const char* variable = std::getenv("PARTS");
+  std::istringstream list(variable != nullptr && *variable != '\0' ? variable : "all");
+  std::set<std::string> parts;
+  for (std::string part; std::getline(list, part, ',');) {
+    if (part == "all") {
+      parts.insert(all.begin(), all.end());
+    } else if (all.count(part) != 0 || part == "most-qps") {
+      parts.insert(part);
+    } else {
+      std::string known;
+      for (const std::string& each : all) known += each + ", ";
+      throw std::invalid_argument(
+          ("PARTS lists some of " + known).append("most-qps and all, not '" + part + "'"));
+    }
   }
-  const Profile& sizes = load_profile(profile, false);
-  if (!beside.empty() && load_profile(beside, false).has_axi == sizes.has_axi) {
-    throw std::invalid_argument(profile + " and " + beside + " have the same attachment");
+  return parts;
+}
+
+void add_link(Report& report, const BenchOptions& options, const std::string& beside) {
+  const Profile& profile = load_profile(options.profile, false);
+  with_two_nodes(options, "Two nodes, one QP", [&](Function& a, Function& b) {
+    if (!profile.has_axi) add_config_latency(report, a.bench());
+    add_short_messages(report, a, b);
+    add_goodput(report, a, b);
+    if (a.info().has_checksums != 0) add_offload(report, a, b);
+    add_moderation(report, a, b);
+  });
+  if (profile.sizes.at("DataVls") != 0) {
+    BenchOptions infiniband = options;
+    infiniband.links = {LinkType::kInfiniband};
+    with_two_nodes(infiniband, "On InfiniBand, back to back", [&](Function& a, Function& b) {
+      add_short_messages(report, a, b, "ib_");
+      add_goodput(report, a, b, "ib_");
+    });
+  }
+  if (beside.empty()) return;
+  add_attachments(report, profile.has_axi ? beside : options.profile,
+                  profile.has_axi ? options.profile : beside);
+}
+
+void run(const std::string& name, const std::filesystem::path& path, const std::string& beside) {
+  const std::set<std::string> parts = chosen_parts();
+  const Profile& profile = load_profile(name, false);
+  if (!beside.empty() && load_profile(beside, false).has_axi == profile.has_axi) {
+    throw std::invalid_argument(name + " and " + beside + " have the same attachment");
   }
   BenchOptions options;
-  options.profile = profile;
-  options.vfs = std::min(1U, sizes.max_vfs);
-  auto bench = std::make_unique<Bench>(options);
-  Report report(bench->options());
-  if (parts != "sharing") add_all(report, *bench);
-  bench.reset();
-  if (parts != "sharing" && sizes.sizes.at("DataVls") != 0) add_infiniband(report, options);
-  if (parts != "sharing" && !beside.empty()) {
-    add_attachments(report, sizes.has_axi ? beside : profile, sizes.has_axi ? profile : beside);
+  options.profile = name;
+  options.vfs = std::min(1U, profile.max_vfs);
+  Report report(Bench(options).options());
+
+  const std::filesystem::path folder = path.parent_path();
+  if (parts.count("simulator") != 0) {
+    add_simulator(report, options);
+    add_instructions(report, name, folder);
   }
-  if (parts != "link" && sizes.sizes.at("HasSharing") != 0) {
-    add_sharing(report, options, std::filesystem::path(path).replace_filename("sharing.txt"));
+  if (parts.count("link") != 0) add_link(report, options, beside);
+  if (parts.count("lengths") != 0) {
+    with_two_nodes(options, "One QP, by the length of its messages", [&](Function& a, Function& b) {
+      add_lengths(report, a, b, folder / "lengths.txt");
+    });
+    draw("lengths", folder);
   }
+  if (parts.count("loss") != 0) {
+    with_two_nodes(options, "1 MiB WRITEs, with ACK timeout 5",
+                   [&](Function& a, Function& b) { add_loss(report, a, b); });
+  }
+  for (const auto& [part, vfs, qps] :
+       {std::tuple{"qps", 128U, 1024U}, std::tuple{"most-qps", 1000U, 10000U}}) {
+    const bool fits = vfs <= profile.max_vfs && qps < profile.sizes.at("NumQps");
+    if (parts.count(part) != 0 && fits) add_many_qps(report, options, vfs, qps);
+  }
+  if (parts.count("sharing") != 0 && profile.sizes.at("HasSharing") != 0) {
+    add_sharing(report, options, folder / "sharing.txt");
+    draw("sharing", folder);
+  }
+  if (parts.count("rfdts") != 0) add_rfdts(report, name, folder);
   report.write(path);
 }
 

@@ -8,12 +8,6 @@
 namespace tb {
 namespace {
 
-constexpr size_t kBufferBytes = 4 * kLongMessageBytes;  // Messages go round it.
-
-void require_equal(const Buffer& a, const Buffer& b, const std::string& what) {
-  if (a.bytes() != b.bytes()) throw std::runtime_error(what + " delivered wrong bytes");
-}
-
 double config_read_cycles(Bench& bench, PciId id, unsigned offset) {
   Node& node = bench.node(0);
   bench.run_until_quiet();
@@ -24,48 +18,15 @@ double config_read_cycles(Bench& bench, PciId id, unsigned offset) {
          static_cast<double>(bench.options().cycle_ns);
 }
 
-// Posts the batch of messages that starts with number `first`.
-void post_batch(Function& requester, Qp& qp, const Buffer& local, const Buffer& remote,
-                const Load& load, size_t first) {
-  std::vector<hca_sge> sges(load.batch);
-  std::vector<hca_send_request> requests(load.batch);
-  for (size_t i = 0; i < load.batch; i++) {
-    const size_t offset = (first + i) * load.bytes % local.size();
-    sges[i] = local.part(offset, load.bytes);
-    requests[i].id = first + i;
-    requests[i].op = load.op;
-    requests[i].sges = &sges[i];
-    requests[i].num_sges = 1;
-    requests[i].remote_address = remote.address() + offset;
-    requests[i].remote_key = remote.key();
-  }
-  requests.back().flags = HCA_SEND_SIGNALLED;
-
-  const size_t per_doorbell = load.doorbell_each ? 1 : load.batch;
-  for (size_t i = 0; i < load.batch; i += per_doorbell) {
-    requester.call("post requests",
-                   [&] { return hca_post_send(qp.get(), &requests[i], per_doorbell, nullptr); });
-  }
+QpOptions with_send_depth(size_t depth) {
+  QpOptions options;
+  options.caps.send_depth = static_cast<uint32_t>(depth);
+  return options;
 }
 
 double cpu_seconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
 }  // namespace
-
-const char* operation_name(hca_wqe_op op) {
-  return op == HCA_WQE_OP_WRITE ? "WRITE" : op == HCA_WQE_OP_READ ? "READ" : "SEND";
-}
-
-double wire_limit_gigabits(const BenchOptions& options) {
-  constexpr double kPayloadBytes = 4096;
-  // Preamble, Ethernet, IPv4, UDP, BTH, ICRC, FCS and gap.
-  constexpr double kOverheadBytes = 8 + 14 + 20 + 8 + 12 + 4 + 4 + 12;
-  // Or the delimiters, LRH, BTH, ICRC and VCRC, with no GRH.
-  constexpr double kInfinibandBytes = 2 + 8 + 12 + 4 + 2;
-  const bool roce = options.link(0) == LinkType::kRoce;
-  return options.gigabits * kPayloadBytes /
-         (kPayloadBytes + (roce ? kOverheadBytes : kInfinibandBytes));
-}
 
 ConfigLatency measure_config_latency(Bench& bench) {
   Node& node = bench.node(0);
@@ -79,41 +40,6 @@ ConfigLatency measure_config_latency(Bench& bench) {
   latency.sram = config_read_cycles(bench, vf, express + PCI_EXP_DEVCTL);
   if (aer != 0) latency.firmware = config_read_cycles(bench, vf, aer + PCI_ERR_UNCOR_STATUS);
   return latency;
-}
-
-Rate measure_rate(Function& requester, Function& responder, const Load& load) {
-  Bench& bench = requester.bench();
-  const size_t total = load.batch + load.messages;
-  const size_t receives = load.op == HCA_WQE_OP_SEND ? total : 0;
-  QpOptions options;
-  options.caps = {static_cast<uint32_t>(load.depth), static_cast<uint32_t>(receives + 1), 1, 1, 0};
-  Connection link(requester, responder, options);
-  const Buffer local(requester, std::min(kBufferBytes, total * load.bytes));
-  const Buffer remote(responder, local.size());
-  for (size_t i = 0; i < receives; i++) {
-    link.b.receive(remote.part(i * load.bytes % remote.size(), load.bytes));
-  }
-  bench.run_until_quiet();
-
-  const uint64_t first_doorbell_ns = bench.now_ns();
-  uint64_t start = 0;
-  for (size_t posted = 0, done = 0; done < total; done += load.batch) {
-    for (; posted < total && posted + load.batch - done <= load.depth; posted += load.batch) {
-      post_batch(requester, link.a, local, remote, load, posted);
-    }
-    link.a.send_cq().wait_ok();
-    if (done == 0) start = bench.cycle();
-  }
-  const double cycles =
-      static_cast<double>(bench.cycle() - start) / static_cast<double>(load.messages);
-  const auto overall_ns = static_cast<double>(bench.now_ns() - first_doorbell_ns);
-  link.b.recv_cq().wait_ok(receives);
-  bench.run_until_quiet();
-  require_equal(local, remote, operation_name(load.op));
-
-  const double ns = cycles * static_cast<double>(bench.options().cycle_ns);
-  const double bits = 8 * static_cast<double>(load.bytes);
-  return {cycles, bits / ns, 1000 / ns, bits * static_cast<double>(total) / overall_ns};
 }
 
 Latency measure_latency(Function& requester, Function& responder, bool is_inline) {
@@ -189,29 +115,51 @@ Interrupts measure_interrupts(Function& sender, Function& receiver,
           static_cast<double>(delays_ns) / kMessages};
 }
 
-double measure_simulation_speed(Function& a, Function& b, uint64_t cycles) {
-  Bench& bench = a.bench();
-  const size_t messages = cycles * bench.options().pcie.data_bytes / kLongMessageBytes + 1;
-  QpOptions options;
-  options.caps.send_depth = static_cast<uint32_t>(messages);
-  Connection link(a, b, options);
-  const Buffer from_a(a, kLongMessageBytes);
-  const Buffer from_b(b, kLongMessageBytes);
-  const Buffer to_a(a, kLongMessageBytes);
-  const Buffer to_b(b, kLongMessageBytes);
-  for (size_t i = 0; i < messages; i++) {
-    link.a.write(from_a.all(), to_b.all());
-    link.b.write(from_b.all(), to_a.all());
-  }
+FullLoad::Pair::Pair(Function& a, Function& b, size_t messages)
+    : link(a, b, with_send_depth(messages)),
+      from_a(a, kLongMessageBytes),
+      from_b(b, kLongMessageBytes),
+      to_a(a, kLongMessageBytes),
+      to_b(b, kLongMessageBytes) {}
 
-  const uint64_t start_cycles = bench.clocked_cycles(a.node().number());
+FullLoad::FullLoad(const std::vector<Function*>& functions, uint64_t cycles)
+    : first_(*functions.at(0)),
+      messages_(cycles * first_.bench().options().pcie.data_bytes / kLongMessageBytes + 1) {
+  for (size_t i = 0; i + 1 < functions.size(); i += 2) {
+    pairs_.emplace_back(*functions[i], *functions[i + 1], messages_);
+  }
+  for (Pair& pair : pairs_) {
+    for (size_t i = 0; i < messages_; i++) {
+      pair.link.a.write(pair.from_a.all(), pair.to_b.all());
+      pair.link.b.write(pair.from_b.all(), pair.to_a.all());
+    }
+  }
+}
+
+uint64_t FullLoad::run() {
+  const auto clocked = [&] { return first_.bench().clocked_cycles(first_.node().number()); };
+  const uint64_t start = clocked();
+  for (Pair& pair : pairs_) {
+    pair.link.a.send_cq().wait_ok(messages_);
+    pair.link.b.send_cq().wait_ok(messages_);
+  }
+  return clocked() - start;
+}
+
+void FullLoad::check() const {
+  for (const Pair& pair : pairs_) {
+    require_equal(pair.from_a, pair.to_b, "WRITE");
+    require_equal(pair.from_b, pair.to_a, "WRITE");
+  }
+}
+
+double measure_simulation_speed(const std::vector<Function*>& functions, uint64_t cycles) {
+  FullLoad load(functions, cycles);
   const double start_seconds = cpu_seconds();
-  link.a.send_cq().wait_ok(messages);
-  link.b.send_cq().wait_ok(messages);
+  const auto clocked = static_cast<double>(load.run());
   const double seconds = cpu_seconds() - start_seconds;
-  require_equal(from_a, to_b, "WRITE");
-  require_equal(from_b, to_a, "WRITE");
-  return static_cast<double>(bench.clocked_cycles(a.node().number()) - start_cycles) / seconds;
+  load.check();
+  return clocked / seconds;
 }
 
 }  // namespace tb

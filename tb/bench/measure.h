@@ -3,19 +3,12 @@
 #pragma once
 
 #include <cstddef>
+#include <deque>
 #include <optional>
 
-#include "tb/sim/rdma.h"
+#include "tb/bench/rate.h"
 
 namespace tb {
-
-constexpr size_t kLongMessageBytes = 65536;
-constexpr size_t kShortMessageBytes = 64;
-
-const char* operation_name(hca_wqe_op op);
-
-// The payload that the wire can carry in packets of 4,096 bytes.
-double wire_limit_gigabits(const BenchOptions& options);
 
 // Cycles from the adapter taking a config read to its answer leaving. A VF is needed for two.
 struct ConfigLatency {
@@ -24,24 +17,6 @@ struct ConfigLatency {
   std::optional<double> firmware;
 };
 ConfigLatency measure_config_latency(Bench& bench);
-
-// One QP with up to `depth` requests outstanding. The last of each batch is signalled, and the
-// clock runs from the first completion to the last.
-struct Load {
-  hca_wqe_op op;
-  size_t bytes;
-  size_t messages;  // Timed; a multiple of `batch`. One more batch goes before them.
-  size_t batch = 32;
-  bool doorbell_each = false;  // Or else one for each batch.
-  size_t depth = 256;          // At least `batch`.
-};
-struct Rate {
-  double cycles_per_message;
-  double gigabits;
-  double millions_a_second;
-  double overall_gigabits;  // Of every message, from the first doorbell on.
-};
-Rate measure_rate(Function& requester, Function& responder, const Load& load);
 
 // Of a 64-byte WRITE with warm TLBs, from the doorbell to the last byte in memory.
 struct Latency {
@@ -59,7 +34,27 @@ struct Interrupts {
 Interrupts measure_interrupts(Function& sender, Function& receiver,
                               const hca_cq_moderation& moderation, uint64_t interval_ns);
 
-// Cycles for each second of CPU time, over at least `cycles` of long WRITEs both ways at once.
-double measure_simulation_speed(Function& a, Function& b, uint64_t cycles);
+// Long WRITEs both ways at once between each two functions, to load the simulator. They are posted
+// at once, and are enough for `cycles`.
+class FullLoad {
+ public:
+  FullLoad(const std::vector<Function*>& functions, uint64_t cycles);
+  uint64_t run();  // Gives the cycles for which the first function's adapter was clocked.
+  void check() const;
+
+ private:
+  struct Pair {
+    Pair(Function& a, Function& b, size_t messages);
+    Connection link;
+    Buffer from_a, from_b, to_a, to_b;
+  };
+
+  Function& first_;
+  size_t messages_;
+  std::deque<Pair> pairs_;
+};
+
+// Cycles of that load for each second of CPU time.
+double measure_simulation_speed(const std::vector<Function*>& functions, uint64_t cycles);
 
 }  // namespace tb

@@ -5,10 +5,12 @@
 
 #include <cstdio>
 #include <memory>
+#include <numeric>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
-#include "tb/sim/options.h"
+#include "tb/bench/rate.h"
 
 namespace tb {
 
@@ -30,6 +32,8 @@ class Report {
                 1000 / static_cast<double>(options.cycle_ns), options.gigabits);
   }
 
+  static void heading(const std::string& text) { std::printf("\n%s\n\n", text.c_str()); }
+
   void add(const std::string& key, const std::string& label, double value, const char* unit,
            Target target = {}) {
     json_t* figure = json_pack("{s:f, s:s}", "value", value, "unit", unit);
@@ -44,6 +48,24 @@ class Report {
     std::putchar('\n');
     std::fflush(stdout);
     json_object_set_new(json_object_get(root_.get(), "figures"), key.c_str(), figure);
+  }
+
+  // Where the cycles of a figure went, in percent.
+  void add_stalls(const std::string& key, const Stalls& stalls) {
+    static constexpr std::array<const char*, kStallCauses> kNames = {
+        "making packets", "wire", "payload reads", "ACKs", "scheduler", "WQE reads", "no request"};
+    const auto all = static_cast<double>(std::accumulate(stalls.begin(), stalls.end(), uint64_t{}));
+    json_t* parts = json_object();
+    const char* lead = "      cycles:";
+    for (size_t cause = 0; cause < kStallCauses; cause++) {
+      const double percent = 100 * static_cast<double>(stalls[cause]) / all;
+      json_object_set_new(parts, kNames[cause], json_real(percent));
+      if (percent >= 0.5)
+        std::printf("%s %.0f%% %s", std::exchange(lead, ","), percent, kNames[cause]);
+    }
+    std::putchar('\n');
+    json_t* figure = json_object_get(json_object_get(root_.get(), "figures"), key.c_str());
+    json_object_set_new(figure, "cycles_percent", parts);
   }
 
   void write(const std::string& path) const {

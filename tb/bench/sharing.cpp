@@ -39,7 +39,7 @@ double host_port_gigabits(const Bench& bench) {
 }
 
 void add_switch(Report& report, Bench& bench, Function& a, Function& sibling, Function& far) {
-  std::printf("\nFrom one VF to another of its adapter\n\n");
+  Report::heading("From one VF to another of its adapter");
   const double limit = host_port_gigabits(bench);
   const uint64_t frames = bench.fabric().statistics().frames;
   const double gigabits =
@@ -80,7 +80,7 @@ Contest contest(Traffic& traffic, Flow& one, Flow& crowd, Flow* probe, uint64_t 
 }
 
 void add_weights(Output& out, Function& pf, Function& a, Function& b, Function& far) {
-  std::printf("\nOne QP against 256\n\n");
+  Report::heading("One QP against 256");
   Traffic traffic(a.bench());
   const auto add_waiting = [&](Function& from, FlowShape shape) -> Flow& {
     shape.start_ns = UINT64_MAX;
@@ -124,7 +124,7 @@ void add_weights(Output& out, Function& pf, Function& a, Function& b, Function& 
 }
 
 void add_caps(Report& report, Function& pf, Function& a, Function& b, Function& far) {
-  std::printf("\nA capped VF beside a busy one\n\n");
+  Report::heading("A capped VF beside a busy one");
   for (const unsigned megabits : {1000, 10000, 40000}) {
     change_share(pf, a.number(), [&](hca_share& share) { share.megabits = megabits; });
     Traffic traffic(a.bench());
@@ -204,7 +204,7 @@ void add_neighbours(Output& out, const BenchOptions& options) {
 }
 
 void add_incast(Output& out, BenchOptions options) {
-  std::printf("\nFour senders into one receiver\n\n");
+  Report::heading("Four senders into one receiver");
   options.vfs = 0;
   for (const std::string mode : {"pfc", "dcqcn"}) {
     const Incast result = run_incast(options, mode == "dcqcn");

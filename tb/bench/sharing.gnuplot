@@ -1,4 +1,5 @@
-# Draws docs/sharing.svg from the blocks that sharing.cpp writes to the file `data`.
+# Draws docs/sharing.svg from the blocks that sharing.cpp writes to the file that is its argument.
+data = ARG1
 set terminal svg size 960,900 font "sans,12" background "white"
 set multiplot layout 3,2
 set grid ytics

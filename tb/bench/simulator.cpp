@@ -1,0 +1,45 @@
+#include "tb/bench/simulator.h"
+
+#include <sys/resource.h>
+
+#include "tb/bench/measure.h"
+
+namespace tb {
+namespace {
+
+constexpr uint64_t kNodeCycles = 200000;
+
+double peak_megabytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
+}
+
+double speed_with(Bench& bench, unsigned loaded) {
+  std::deque<Function> functions;
+  std::vector<Function*> list(loaded);
+  for (unsigned node = 0; node < loaded; node++) list[node] = &functions.emplace_back(bench, node);
+  return measure_simulation_speed(list, kNodeCycles / loaded);
+}
+
+}  // namespace
+
+void add_simulator(Report& report, BenchOptions options) {
+  Report::heading("The simulator, in CPU time");
+  for (options.nodes = 2; options.nodes <= Fabric::kMaxNodes; options.nodes *= 2) {
+    Bench bench(options);
+    const bool is_pair = options.nodes == 2;
+    const std::string nodes = std::to_string(options.nodes);
+    const std::string suffix = is_pair ? "" : "_" + nodes;
+    report.add("simulation_speed" + suffix, nodes + " loaded nodes",
+               speed_with(bench, options.nodes), "cycles/s",
+               {is_pair ? Target::kAtLeast : Target::kNone, 50000});
+    report.add("peak_memory" + suffix, "  peak memory", peak_megabytes(), "MB");
+    if (options.nodes == Fabric::kMaxNodes) {
+      report.add("simulation_speed_idle", "2 loaded nodes and 14 idle ones", speed_with(bench, 2),
+                 "cycles/s");
+    }
+  }
+}
+
+}  // namespace tb
