@@ -32,11 +32,13 @@ struct Seen : roce::Packet {
 };
 
 class TwoNodes : public testing::Test {
+ public:
+  // Stressed, with two VFs. The environment's SEED, if set, replaces the usual seed.
+  static BenchOptions usual();
+
  protected:
   using Rule = std::function<bool(unsigned node, roce::Packet& packet)>;
 
-  // Stressed, with two VFs. The environment's SEED, if set, replaces the usual seed.
-  static BenchOptions usual();
   // The same, with a wire so slow that no receive buffer overflows.
   static BenchOptions slow_wire();
   explicit TwoNodes(const BenchOptions& options = usual());
