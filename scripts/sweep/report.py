@@ -1,10 +1,13 @@
-"""Prints the sweep's page, and writes FOLDER/plot.txt for its plot: report FOLDER POINT..."""
+"""Prints the sweep's page, and writes FOLDER/plot.txt for its plot.
+
+report FOLDER ADAPTER WITH-HALF-ITS-VFS WITH-HALF-ITS-QPS POINT...
+"""
 
 import sys
 from dataclasses import astuple
 from pathlib import Path
 
-from scripts.sweep.results import STORAGES, Point, read_point, read_record
+from scripts.sweep.results import STORAGES, Point, read_point, read_record, read_state
 from scripts.sweep.tier_map import FIRMWARE, tier_map
 
 FIGURES = ["Flip-flops", "LUT4", "Equivalent gates", "RAM bits", "Firmware bytes"]
@@ -37,8 +40,22 @@ def plot_data(all_series: list[list[Point]]) -> str:
     )
 
 
+def adapter_table(folder: Path, names: list[str]) -> str:
+    whole = astuple(read_state(folder / names[0]))
+    rows = [["", "Flip-flops", "RAM bits", "Firmware bytes"]]
+    rows.append([f"All of `{names[0]}`", *(f"{figure:,}" for figure in whole)])
+    for label, name in zip(("Each VF", "Each QP"), names[1:], strict=True):
+        half = int(name.rpartition(".")[2])
+        pairs = zip(whole, astuple(read_state(folder / name)), strict=True)
+        rows.append([label, *(f"{(high - low) / half:,.2f}" for high, low in pairs)])
+    return table(rows)
+
+
 def page(
-    all_series: list[list[Point]], tiers: list[dict[str, str]], firmware: dict[str, str]
+    adapter: str,
+    all_series: list[list[Point]],
+    tiers: list[dict[str, str]],
+    firmware: dict[str, str],
 ) -> str:
     added = [["Storage", *FIGURES]]
     totals = [["Storage", "VFs", *FIGURES]]
@@ -49,13 +66,23 @@ def page(
         cycles = [record["vf"].split()[offset // 4] for offset in PROBES.values()]
         latency.append([name, *(firmware["idle_cycles"] if c == FIRMWARE else c for c in cycles)])
     return f"""\
-# What a VF costs
+# What a VF and a QP cost
 
-`make synth-sweep` measures this page, and `make sweep-docs` copies it here. It covers only
-`config_space` of `card`: config registers, address decoding, MSI-X tables, errors and resets.
-[PCIe](pcie.md#config-space) explains the choices of storage.
+`make synth-sweep` measures this page, and `make sweep-docs` copies it here.
 
-## Area
+## The whole adapter
+
+{adapter}
+
+These are the differences from a `card` with half the VFs, and from one with half the QPs, as Yosys
+infers them before it maps any logic. Every memory counts as RAM, however small. The firmware's bytes
+are its variables, in a RAM whose size is the same in all three. A QP also draws on pools that a profile
+sizes apart: CQs, keys, ring pages, send records and read records.
+
+## Config space
+
+The rest of this page covers only `config_space` of `card`: config registers, address decoding, MSI-X
+tables, errors and resets. [PCIe](pcie.md#config-space) explains the choices of storage.
 
 For each added VF, from the fewest to the most:
 
@@ -92,7 +119,8 @@ flip-flops. A VF's Bus Master Enable is a flip-flop in every choice.
 
 
 def main(folder: Path, names: list[str]) -> None:
-    points = [read_point(folder / name) for name in names]
+    adapter = adapter_table(folder, names[:3])
+    points = [read_point(folder / name) for name in names[3:]]
     storages = range(len(STORAGES))
     all_series = [[point for point in points if point.storage == s] for s in storages]
     flip_flops = per_added_vf(all_series[0])[0]
@@ -100,7 +128,7 @@ def main(folder: Path, names: list[str]) -> None:
         sys.exit(f"a VF costs {flip_flops:.1f} flip-flops, over {MOST_FLIP_FLOPS_PER_VF}")
     (folder / "plot.txt").write_text(plot_data(all_series) + "\n", encoding="utf-8")
     tiers = [read_record(folder / f"tiers{s}.json") for s in storages]
-    print(page(all_series, tiers, read_record(folder / "firmware.json")), end="")
+    print(page(adapter, all_series, tiers, read_record(folder / "firmware.json")), end="")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,12 @@
-# `make synth-sweep`: the config block of `card`, for each number of VFs in each storage.
+# `make synth-sweep`: the config block of `card`, for each number of VFs in each storage, and the
+# whole of `card` beside one with half the VFs and one with half the QPs.
 SWEEP          := $(BUILD)/sweep
 SWEEP_REPORT   := $(BUILD)/reports/vf-cost.md
 SWEEP_STORAGES := 0 1 2 3
 SWEEP_POINTS   := $(filter-out card+VfStorage.1+NumVfs.2048, \
                     $(foreach s,$(SWEEP_STORAGES), \
                       $(foreach n,8 64 256 2048,card+VfStorage.$s+NumVfs.$n)))
+SWEEP_ADAPTERS := card card+NumVfs.1024 card+NumQps.8192
 SWEEP_RTL      := $(filter rtl/common/% rtl/pcie/config_% %/pcie_deadline.sv,$(RTL_MODULES))
 
 .PHONY: synth-sweep sweep-docs
@@ -29,6 +31,19 @@ $(SWEEP)/%/firmware.txt: firmware/config.c $(wildcard firmware/*.h) $(REGS_H) \
 	  -I$(GEN)/$*/sku/full -c -o $(@D)/config.o $<
 	$(Q)$(RISCV)size $(@D)/config.o > $@
 
+$(SWEEP)/%/state.json: $(GEN)/%/profile.h $(call rtl_sources,card) scripts/sweep/state.ys \
+                       | $(call tools,sweep) $(YOSYS_READY)
+	$(call say,YOSYS,hca_pcie ($*))
+	$(Q){ echo 'read_slang -j 1 --top hca_pcie $(call profile_file,$*)' \
+	        '$(filter-out $(call profile_file,card),$(call rtl_sources,card))'; \
+	      sed 's|FOLDER|$(@D)|' scripts/sweep/state.ys; } > $(@D)/state.ys
+	$(Q)$(YOSYS) -q -l $(@D)/state.log $(@D)/state.ys
+
+$(foreach p,$(filter-out card,$(SWEEP_ADAPTERS)),$(eval $(call firmware_rules,$p)))
+$(SWEEP)/%/image.txt: $(BUILD)/firmware/%/full.elf
+	@mkdir -p $(@D)
+	$(Q)$(RISCV)size -A $< > $@
+
 # Latency is what two tests record. It does not depend on the number of VFs or the datapath.
 run_recording = $(call say,RUN,$<); $< --gtest_filter='$1' --gtest_output=json:$@ > $@.log \
                 || { cat $@.log; exit 1; }
@@ -44,7 +59,8 @@ $(SWEEP)/firmware.json: $(BUILD)/system/card/config $(call simulation_files,card
 
 $(SWEEP_REPORT): $(SWEEP_POINTS:%=$(SWEEP)/%/gates.json) $(SWEEP_POINTS:%=$(SWEEP)/%/firmware.txt) \
                  $(SWEEP_STORAGES:%=$(SWEEP)/tiers%.json) $(SWEEP)/firmware.json \
+                 $(foreach p,$(SWEEP_ADAPTERS),$(SWEEP)/$p/state.json $(SWEEP)/$p/image.txt) \
                  $(wildcard scripts/sweep/*.py) scripts/sweep/plot.gnuplot | $(call tools,sweep)
 	$(call say,REPORT,$@)
-	$(Q)$(PYTHON) -m scripts.sweep.report $(SWEEP) $(SWEEP_POINTS) > $@
+	$(Q)$(PYTHON) -m scripts.sweep.report $(SWEEP) $(SWEEP_ADAPTERS) $(SWEEP_POINTS) > $@
 	$(Q)gnuplot -e "data='$(SWEEP)/plot.txt'" scripts/sweep/plot.gnuplot > $(@:.md=.svg)
