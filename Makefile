@@ -40,8 +40,8 @@ say  = @printf '  %-9s %s\n' '$1' '$2'; mkdir -p $(@D)
 
 include scripts/rules.mk
 include rtl/rules.mk rtl/board/rules.mk
-include $(wildcard firmware/rules.mk sw/rules.mk tb/rules.mk tb/*/rules.mk)
-include scripts/test.mk scripts/lint.mk scripts/fpga/rules.mk scripts/fpga/boards.mk
+include firmware/rules.mk sw/rules.mk tb/rules.mk tb/protocol.mk $(wildcard tb/*/rules.mk)
+include scripts/ship.mk scripts/test.mk scripts/lint.mk scripts/fpga/rules.mk scripts/fpga/boards.mk
 include scripts/sweep/rules.mk
 
 define HELP
@@ -50,8 +50,11 @@ make sim        boot two adapters and run the demonstration
 make test       run the tests; ONLY=REGEX chooses some, VECTORS=FOLDER adds real captures
 make test-all   the same, with the long runs
 make test-interop  only those with Linux in QEMU: the kernel driver, and Soft-RoCE as a peer
-make bench      measure throughput and latency on the reference bench
-make bench-rfdts  the same for RFDTS, and for the board as its sender
+make test-sanitized  run the tests with all host code under ASan and UBSan
+make coverage   run the tests, and report the RTL's line coverage
+make mutants    plant faults one at a time, and check that a test finds each
+make bench      measure the reference bench; PARTS=LIST chooses some parts
+make bench-rfdts  measure each method of RFDTS, and the board as its sender
 make firmware   build the firmware image of PROFILE and SKU (a file of firmware/sku)
 make linux-source  gather the kernel module's sources, for DKMS or kbuild
 make lint       check the RTL, C, C++ and Python; `make format` fixes their layout
@@ -62,6 +65,8 @@ make bitstream  build the bitstream and flash image of BOARD: $(BOARDS)
 make flash      write them to an attached board
 make board-sim  build the simulator of that board
 make synth-sweep  measure what a VF costs in each storage; `make sweep-docs` publishes it
+make install    put the programs, firmware and librfdts under PREFIX; install-guest adds the guest
+make dist       pack those, and the sources, in $(BUILD)/dist
 make clean      remove $(BUILD)/
 
 PROFILE=NAME is one of: $(PROFILES). V=1 shows commands. Missing tools are installed as needed.

@@ -22,8 +22,8 @@ FIRMWARE_TARGET  := -misa-spec=2.2 -march=rv32im -mabi=ilp32 -g -flto -fno-jump-
 
 # $(call firmware_image,PROFILE[,SKU])
 firmware_image = $(BUILD)/firmware/$1/$(or $2,full).img
-ALL += $(foreach p,$(PROFILES),$(call firmware_image,$p)) \
-       $(foreach p,$(PCIE_PROFILES),$(call firmware_image,$p,lite))
+LITE_IMAGES   := $(foreach p,$(PCIE_PROFILES),$(call firmware_image,$p,lite))
+ALL += $(foreach p,$(PROFILES),$(call firmware_image,$p)) $(LITE_IMAGES)
 
 .PHONY: firmware
 firmware: $(call firmware_image,$(PROFILE),$(SKU))

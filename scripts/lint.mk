@@ -1,5 +1,4 @@
 # `make lint`, `make format` and `make docs`. Each check of each file leaves a stamp.
-LINT       := $(BUILD)/lint
 LINT_TOOLS := $(call tools,lint)
 
 # From version 22 it skips system headers, which makes it three times as fast on the tests.
@@ -48,11 +47,6 @@ $(LINT)/tb/%.tidy: TIDY_FLAGS = $(HOST_CPPFLAGS) -I. \
 $(LINT)/firmware/%.tidy: TIDY_FLAGS = --target=riscv32 $(FIRMWARE_CFLAGS) \
                                       -isystem /usr/lib/picolibc/riscv64-unknown-elf/include
 
-# $(call tidy_with_model,SOURCE,FILE): the source includes Verilator's headers from beside FILE.
-define tidy_with_model
-$(LINT)/$1.tidy: TIDY_MODEL = -isystem $(dir $2)
-$(LINT)/$1.tidy: | $2
-endef
 $(foreach source,$(C_SOURCES),$(if $(UNIT_MODEL_$(source)), \
   $(eval $(call tidy_with_model,$(source),$(UNIT_MODEL_$(source))/Vdut.mk))))
 

@@ -5,6 +5,16 @@ PYTHON := $(VENV)/bin/python
 tools   = $(VENV)/$1.installed
 SETUP  := $(call tools,build)
 
+LINT := $(BUILD)/lint
+
+# $(call tidy_with_model,SOURCE,FILE): the source includes Verilator's headers from beside FILE.
+define tidy_with_model
+$(LINT)/$1.tidy: TIDY_MODEL = -isystem $(dir $2)
+$(LINT)/$1.tidy: | $2
+endef
+
+ASAN_UBSAN := -fsanitize=address,undefined -fno-sanitize-recover=all
+
 export PYTHONDONTWRITEBYTECODE := 1
 export CCACHE_BASEDIR := $(CURDIR)
 

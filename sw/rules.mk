@@ -3,7 +3,11 @@ include sw/driver/rules.mk sw/cm/rules.mk sw/board/rules.mk
 
 HOST_OBJ      := $(BUILD)/host
 HOST_CPPFLAGS := -I. -I$(GEN) -Isw/driver -D_GNU_SOURCE -DHCA_VERSION='"$(VERSION)"'
-HOST_FLAGS    := -O2 -g1 -fPIC -Wall -Wextra -Werror -MMD -MP
+HOST_FLAGS    := -O2 -g1 -fPIC -fno-semantic-interposition -Wall -Wextra -Werror -MMD -MP
+
+# Of `make test-sanitized`.
+override CC  += $(SANITIZE)
+override CXX += $(SANITIZE)
 
 # $(call host_objects,SOURCES)
 host_objects = $(patsubst %,$(HOST_OBJ)/%.o,$1)
@@ -45,7 +49,11 @@ $(BUILD)/bin/hca: $(call host_objects,$(wildcard sw/hca/*.c) $(REMOTE_SOURCES) f
 
 include sw/ipoib/rules.mk sw/rfdts/rules.mk sw/linux/rules.mk
 
-ALL += $(BUILD)/bin/rdma-write-example
+ALL += $(BUILD)/bin/hca-window $(BUILD)/bin/rdma-write-example
+
+$(BUILD)/bin/hca-window: $(call host_objects,sw/examples/window.c)
+	$(call say,LINK,$@)
+	$(Q)$(CC) -o $@ $^ -lrdmacm -libverbs
 
 $(BUILD)/bin/rdma-write-example: $(call host_objects,sw/examples/rdma_write.c)
 	$(call say,LINK,$@)

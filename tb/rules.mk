@@ -20,22 +20,28 @@ $(HOST_OBJ)/%.cpp.o: %.cpp VERSION | $(REGS_H)
 
 $(BENCH_LIBRARY): $(call host_objects,$(BENCH_SOURCES)) $(DRIVER_OBJECTS)
 	$(call say,LINK,$@)
-	$(Q)$(CXX) -shared -Wl,-z,defs -o $@ $^ -lsystemc -libmad -lpcap -lz -ldl
+	$(Q)$(CXX) -shared -Wl,-z,defs,-Bsymbolic-functions -o $@ $^ -lsystemc -libmad -lpcap -lz -ldl
+
+# A model is faster with AVX2, and then runs only on a processor that has it. MODEL_ARCH= does without.
+MODEL_ARCH ?= $(shell grep -qsw avx2 /proc/cpuinfo && echo -march=x86-64-v3)
+$(call host_objects,tb/sim/installation.cpp): HOST_CPPFLAGS += \
+  $(if $(filter %x86-64-v3,$(MODEL_ARCH)),-DHCA_MODELS_NEED_AVX2)
 
 # Standard output belongs to the program under simulation, so the model prints to standard error.
-MODEL_CXXFLAGS := -std=c++17 -fPIC -fvisibility=hidden -I$(CURDIR) -DVL_PRINTF=model_printf \
+MODEL_CXXFLAGS := -std=c++17 $(MODEL_ARCH) -fPIC -fvisibility=hidden -I$(CURDIR) -DVL_PRINTF=model_printf \
                   -DVL_VPRINTF=model_vprintf -include $(CURDIR)/tb/sim/model_print.h
 MODEL_OPTIONS  := --cc --exe --assert -O3 --x-initial unique --x-assign fast --prefix Vhca \
-                  --output-split 40000 --output-split-cfuncs 2000
+                  --output-split 40000 --output-split-cfuncs 2000 --flatten --expand-limit 128 \
+                  -fno-reloop
 
 # $(call model_rule,FILE NAME,VERILATOR OPTIONS,OPTIMIZATION)
 define model_rule
-$(BUILD)/$1/%/Vhca.mk: $(RTL_PATTERN) tb/rules.mk
+$(BUILD)/$1/%/Vhca.mk: $(RTL_PATTERN) tb/sim/stall_probe.sv tb/rules.mk
 	$$(call say,VERILATE,$$(call rtl_top,$$*) ($$*))
 	$(Q)$(VERILATOR) $(MODEL_OPTIONS) $2 --top-module $$(call rtl_top,$$*) \
 	  --Mdir $$(@D) -o ../../lib/hca/$$*/$1.so \
 	  -CFLAGS '$(MODEL_CXXFLAGS) -I../../gen -I../../gen/$$*' -LDFLAGS -shared \
-	  $$(call rtl_sources,$$*) $(abspath tb/sim/verilated_model.cpp)
+	  $$(call rtl_sources,$$*) tb/sim/stall_probe.sv $(abspath tb/sim/verilated_model.cpp)
 	@touch $$@
 
 $(BUILD)/lib/hca/%/$1.so: $(BUILD)/$1/%/Vhca.mk $(GEN)/%/profile.h tb/sim/verilated_model.cpp \
@@ -45,11 +51,11 @@ $(BUILD)/lib/hca/%/$1.so: $(BUILD)/$1/%/Vhca.mk $(GEN)/%/profile.h tb/sim/verila
 	  | sed -un 's|.* -c -o \(\S*\)\.o .*|  CXX       \1 ($$*)|p'
 	@touch $$@
 endef
-$(eval $(call model_rule,model,,-O2))
+MODEL_OPT ?= -O3
+$(eval $(call model_rule,model,,$(MODEL_OPT)))
 $(eval $(call model_rule,model-wave,--trace-fst --trace-structs,-O1))
 
-$(BUILD)/lint/tb/sim/verilated_model.cpp.tidy: TIDY_MODEL = -isystem $(BUILD)/model/card
-$(BUILD)/lint/tb/sim/verilated_model.cpp.tidy: | $(BUILD)/model/card/Vhca.mk
+$(eval $(call tidy_with_model,tb/sim/verilated_model.cpp,$(BUILD)/model/card/Vhca.mk))
 
 # The InfiniBand physical layer, which a bench with lanes puts at each end of every cable.
 LANES_MODEL := $(BUILD)/lib/hca/lanes.so
@@ -69,8 +75,7 @@ $(LANES_MODEL): $(BUILD)/lanes/Vlanes.mk tb/sim/verilated_lanes.cpp tb/sim/lanes
 	  || { cat $(<D)/make.log; exit 1; }
 	@touch $@
 
-$(BUILD)/lint/tb/sim/verilated_lanes.cpp.tidy: TIDY_MODEL = -isystem $(BUILD)/lanes
-$(BUILD)/lint/tb/sim/verilated_lanes.cpp.tidy: | $(BUILD)/lanes/Vlanes.mk
+$(eval $(call tidy_with_model,tb/sim/verilated_lanes.cpp,$(BUILD)/lanes/Vlanes.mk))
 
 SYSTEM := $(BUILD)/system
 

@@ -13,7 +13,12 @@ override VM_CLASSES_FAST    := $(basename $(LARGE))
 override VM_SUPPORT_FAST    := $(MODEL)_small
 override VM_CLASSES_SLOW    := $(MODEL)_slow
 override VM_SUPPORT_SLOW    :=
+override VM_GLOBAL_FAST     := $(VM_GLOBAL_FAST)
 OBJCACHE := ccache
+
+# Later Verilators precompile a header, which cannot follow the ones that the benches force in.
+override VK_PCH_I_FAST :=
+override VK_PCH_I_SLOW :=
 
 include $(MODEL).mk
 

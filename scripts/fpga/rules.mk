@@ -8,7 +8,6 @@ SEED         ?= 1
 FPGA_NAME    := $(FPGA_PROFILE)-$(FPGA_TOP)
 FPGA         := $(BUILD)/fpga/$(FPGA_NAME)/$(FAMILY)-depth$(DEPTH)
 FPGA_ROUTE   := $(FPGA)/seed$(SEED)
-FPGA_PART    := --um5g-85k --package CABGA554 --speed 8
 
 # Native tools are faster. Yosys is new enough if it has read_slang.
 YOSYS   ?= $(shell yosys -p 'read_slang --help' > /dev/null 2>&1 && echo yosys \
@@ -45,7 +44,7 @@ $(FPGA)/harnessed.json: $(FPGA)/netlist.json scripts/fpga/harness.py scripts/fpg
 
 $(FPGA_ROUTE)/report.json: $(FPGA)/harnessed.json constraints/harness.lpf
 	$(call say,NEXTPNR,$(FPGA_TOP) ($(FPGA_PROFILE)); log in $(@D)/nextpnr.log)
-	$(Q)$(NEXTPNR) --quiet $(FPGA_PART) --seed $(SEED) --timing-allow-fail --json $< \
+	$(Q)$(NEXTPNR) --quiet $(ecpix5.part) --seed $(SEED) --timing-allow-fail --json $< \
 	  --lpf constraints/harness.lpf --textcfg $(@D)/design.config --report $@ --log $(@D)/nextpnr.log
 
 $(FPGA_ROUTE)/timing.txt: $(FPGA_ROUTE)/report.json scripts/fpga/timing.py scripts/fpga/netlist.py

@@ -14,8 +14,4 @@ $(BUILD)/firmware/ecpix5/%.img: $(BUILD)/firmware/edge/%.img $(HOST_PROGRAM)
 	$(call say,IMAGE,$@)
 	$(Q)cp $< $@ && $(PYTHON) firmware/tools/seal_image.py $@ $(HOST_PROGRAM)
 
-ALL += $(BUILD)/firmware/ecpix5/full.img $(BUILD)/bin/hca-window
-
-$(BUILD)/bin/hca-window: $(BUILD)/host/sw/examples/window.c.o
-	$(call say,LINK,$@)
-	$(Q)$(CC) -o $@ $^ -lrdmacm -libverbs
+ALL += $(BUILD)/firmware/ecpix5/full.img

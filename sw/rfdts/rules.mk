@@ -9,6 +9,9 @@ $(RFDTS_LIBRARY): $(call host_objects,$(RFDTS_SOURCES))
 	$(call say,AR,$@)
 	$(Q)rm -f $@ && $(AR) rcs $@ $^
 
+$(call host_objects,sw/examples/rfdts_stream.c) $(BUILD)/lint/sw/examples/rfdts_stream.c.tidy: \
+  HOST_CPPFLAGS += -Isw/rfdts
+
 $(RFDTS): $(call host_objects,$(wildcard sw/rfdts/command/*.c)) $(RFDTS_LIBRARY)
 $(BUILD)/bin/rfdts-example: $(call host_objects,sw/examples/rfdts_stream.c) $(RFDTS_LIBRARY)
 $(RFDTS) $(BUILD)/bin/rfdts-example:

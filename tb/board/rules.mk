@@ -13,7 +13,7 @@ $(BUILD)/board/$1/Vboard.mk: $2 tb/board/rules.mk
 	$(Q)$(VERILATOR) --cc --exe --assert -O3 --x-initial unique --x-assign fast --prefix Vboard $3 \
 	  --top-module board_harness --output-split 200000 --output-split-cfuncs 2000 --Mdir $$(@D) \
 	  -o ../../bin/hca-sim-$1 -CFLAGS '-std=c++17 -I$(CURDIR)' \
-	  -LDFLAGS '$(abspath $(BOARD_SIM_OBJECTS)) -lpcap -lz' \
+	  -LDFLAGS '$(abspath $(BOARD_SIM_OBJECTS)) -lpcap -lz $(SANITIZE)' \
 	  $$(filter-out %.mk,$$^) $(abspath tb/board/circuit.cpp)
 	@touch $$@
 
@@ -42,8 +42,7 @@ board-sim: $(call board_simulation_files,$(BOARD))
 PYTESTS    += $(wildcard tb/board/test_*.py)
 TEST_NEEDS += $(foreach b,$(BOARDS),$(call board_simulation_files,$b))
 
-$(BUILD)/lint/tb/board/circuit.cpp.tidy: TIDY_MODEL = -isystem $(BUILD)/board/ecpix5
-$(BUILD)/lint/tb/board/circuit.cpp.tidy: | $(BUILD)/board/ecpix5/Vboard.mk
+$(eval $(call tidy_with_model,tb/board/circuit.cpp,$(BUILD)/board/ecpix5/Vboard.mk))
 
 # A flash whose image carries a small program for the on-chip host.
 RESPONDER  := $(BUILD)/board/responder

@@ -14,11 +14,11 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <filesystem>
 #include <set>
 #include <vector>
 
 #include "sw/link/cm_protocol.h"
+#include "tb/interop/under_simulator.h"
 
 namespace {
 
@@ -404,17 +404,4 @@ TEST(LongRdmaCm, TwoHundredKilledClientsLeaveNothingBehind) { reconnect(200, /*t
 
 }  // namespace
 
-int main(int argc, char** argv) {
-  if (std::getenv(LINK_VARIABLE) == nullptr) {
-    const std::filesystem::path self = std::filesystem::canonical("/proc/self/exe");
-    const std::string simulator = self.parent_path().parent_path() / "bin/hca-sim";
-    std::vector<const char*> words = {simulator.c_str(), "--profile=small", "--vfs=1", "--",
-                                      self.c_str()};
-    words.insert(words.end(), argv + 1, argv + argc + 1);
-    execv(words[0], const_cast<char**>(words.data()));
-    perror(words[0]);
-    return 1;
-  }
-  testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
-}
+int main(int argc, char** argv) { return run_tests_under_simulator("small", argc, argv); }

@@ -1,7 +1,7 @@
 # Firmware and the boot ROM's logic, built natively under ASan and UBSan for `small`; the
 # boot flow on whole adapters; and `hca fw`, SKU files and GDB as their users meet them.
 NATIVE         := $(BUILD)/native
-NATIVE_FLAGS   := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fexceptions \
+NATIVE_FLAGS   := -O1 -g $(ASAN_UBSAN) -fexceptions \
                   -MMD -MP -I. $(filter-out -std=%,$(FIRMWARE_CFLAGS)) -I$(GEN)/small
 NATIVE_LEFT_OUT := $(patsubst %,firmware/%.c,header hw hw_boot main startup)
 NATIVE_SOURCES := $(filter-out $(NATIVE_LEFT_OUT),$(wildcard firmware/*.c)) firmware/rom/boot.c \
@@ -28,13 +28,13 @@ $(NATIVE)/%.cpp.o: %.cpp | $(NATIVE_SKU) $(REGS_H)
 
 $(NATIVE)/firmware_test: $(NATIVE_SOURCES:%=$(NATIVE)/%.o)
 	$(call say,LINK,$@)
-	$(Q)$(CXX) -fsanitize=address,undefined -o $@ $^ -lgtest -lgtest_main -pthread -lz
+	$(Q)$(CXX) $(ASAN_UBSAN) -o $@ $^ -lgtest -lgtest_main -pthread -lz
 
 $(BUILD)/lint/tb/firmware/%.tidy: TIDY_MODEL = -Ifirmware -Wno-missing-field-initializers
 
 TESTS      += $(NATIVE)/firmware_test
 PYTESTS    += $(wildcard tb/firmware/test_*.py)
-TEST_NEEDS += $(foreach p,card small,$(call firmware_image,$p,lite))
+TEST_NEEDS += $(LITE_IMAGES)
 
 $(call system_test,boot,tb/firmware/boot_test.cpp,small)
 $(BUILD)/system/small/boot: | $(call firmware_image,small,lite)

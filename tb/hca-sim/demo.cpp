@@ -93,7 +93,7 @@ void show_figures(Function& a, Function& b) {
   std::printf("  Latency, 64 B WRITE       %8.0f ns one way, from doorbell to memory\n",
               measure_latency(a, b).total_ns);
   std::printf("  Simulation speed          %8.0f cycles a second of CPU time, under load\n",
-              measure_simulation_speed(a, b, /*cycles=*/20000));
+              measure_simulation_speed({&a, &b}, /*cycles=*/20000));
 }
 
 }  // namespace
@@ -105,7 +105,7 @@ BenchOptions demo_options(const CommandLine& line) {
   if (options.pcap.empty()) {
     std::error_code read_only;
     const std::filesystem::path reports = installation_root() / "reports";
-    std::filesystem::create_directory(reports, read_only);
+    if (source_tree()) std::filesystem::create_directory(reports, read_only);
     options.pcap = access(reports.c_str(), W_OK) == 0 ? reports / "demo.pcap" : "hca-demo.pcap";
   }
   return options;

@@ -67,6 +67,7 @@ Guest::~Guest() { node_.memory.physical = nullptr; }
 std::vector<std::string> Guest::launcher(const CommandLine& line) const {
   std::vector<std::string> words = {installation_root() / "lib/hca-guest-launcher",
                                     installation_root(),
+                                    source_tree().value_or(std::filesystem::current_path()),
                                     std::to_string(proxy_.qemus.get()),
                                     std::to_string(qtest_.qemus.get()),
                                     std::to_string(line.bench.vfs),

@@ -6,7 +6,7 @@ HCA_SIM_FILES := $(HCA_SIM) $(BENCH_LIBRARY) $(VERBS_LIBRARY) $(CM_AGENT) $(BUIL
 TEST_NEEDS += $(HCA_SIM_FILES)
 ALL        += $(HCA_SIM_FILES) $(foreach p,$(PROFILES),$(call simulation_files,$p))
 
-$(HCA_SIM): $(call host_objects,$(wildcard tb/hca-sim/*.cpp) tb/bench/measure.cpp) \
+$(HCA_SIM): $(call host_objects,$(wildcard tb/hca-sim/*.cpp) tb/bench/measure.cpp tb/bench/rate.cpp) \
             | $(BENCH_LIBRARY) $(VERBS_LIBRARY) $(CM_AGENT) $(BUILD)/bin/hca $(IPOIB)
 	$(call say,LINK,$@)
 	$(Q)$(CXX) -o $@ $^ $(BENCH_LDLIBS)

@@ -3,7 +3,7 @@ export HCA_BUILD := $(BUILD)
 
 PYTESTS    += $(wildcard tb/interop/test_*.py)
 TESTS      += $(BUILD)/interop/verbs $(BUILD)/interop/verbs_services
-TEST_NEEDS += $(foreach p,card small edge,$(call simulation_files,$p)) \
+TEST_NEEDS += $(foreach p,small edge,$(call simulation_files,$p)) \
               $(BUILD)/bin/rdma-write-example
 
 $(call system_test,bench,tb/interop/bench_test.cpp,,card soc)
@@ -17,7 +17,7 @@ $(BUILD)/interop/verbs $(BUILD)/interop/verbs_services: $(BUILD)/interop/%: \
 AGENT_OBJECTS := $(call host_objects,$(wildcard tb/interop/agent/*.cpp))
 RXE_PROVIDER   = $(shell echo /usr/lib/x86_64-linux-gnu/libibverbs/librxe-rdmav*.so) \
                  /etc/libibverbs.d/rxe.driver
-INTEROP_NEEDS := $(BUILD)/interop/hca-agent $(BUILD)/guest/soft-roce.cpio $(HCA_SIM_FILES) \
+INTEROP_NEEDS := $(BUILD)/interop/hca-agent $(GUEST)/soft-roce.cpio $(HCA_SIM_FILES) \
                  $(call simulation_files,card)
 TEST_NEEDS    += $(INTEROP_NEEDS)
 

@@ -2,8 +2,9 @@
 
 #include <unistd.h>
 
-#include <filesystem>
 #include <numeric>
+
+#include "tb/interop/under_simulator.h"
 
 ibv_context* open_device(const std::string& name) {
   ibv_device** list = ibv_get_device_list(nullptr);
@@ -107,17 +108,4 @@ ibv_send_wr VerbsPair::request(ibv_wr_opcode opcode, ibv_sge& local, size_t remo
   return wr;
 }
 
-int main(int argc, char** argv) {
-  if (std::getenv("HCA_SIM") == nullptr) {
-    const std::filesystem::path self = std::filesystem::canonical("/proc/self/exe");
-    const std::string simulator = self.parent_path().parent_path() / "bin/hca-sim";
-    std::vector<const char*> words = {simulator.c_str(), "--profile", kProfile,
-                                      "--vfs=1",         "--",        self.c_str()};
-    words.insert(words.end(), argv + 1, argv + argc + 1);
-    execv(words[0], const_cast<char**>(words.data()));
-    perror(words[0]);
-    return 1;
-  }
-  testing::InitGoogleTest(&argc, argv);
-  return RUN_ALL_TESTS();
-}
+int main(int argc, char** argv) { return run_tests_under_simulator(kProfile, argc, argv); }

@@ -1,7 +1,7 @@
 # RFDTS: its rings under ThreadSanitizer, its library through a probe, and its command.
 $(BUILD)/rfdts/rings: tb/rfdts/rings.c sw/rfdts/pool.c $(wildcard sw/rfdts/*.h) | $(SETUP)
 	$(call say,CC,$< (TSan))
-	$(Q)$(CC) -std=c11 $(HOST_CPPFLAGS) -O1 -g -Wall -Wextra -Werror -fsanitize=thread -o $@ \
+	$(Q)$(filter-out $(SANITIZE),$(CC)) -std=c11 $(HOST_CPPFLAGS) -O1 -g -Wall -Wextra -Werror -fsanitize=thread -o $@ \
 	  $(filter %.c,$^)
 
 $(BUILD)/rfdts/probe: $(call host_objects,tb/rfdts/probe.c) $(RFDTS_LIBRARY)
@@ -17,7 +17,7 @@ TEST_NEEDS += $(patsubst %,$(BUILD)/rfdts/%,rings probe rogue) $(BUILD)/bin/rfdt
 
 .PHONY: bench-rfdts
 bench-rfdts: $(call simulation_files,card) $(HCA_SIM_FILES) $(call board_simulation_files,ecpix5) \
-             | $(call tools,test) $(call tools,sweep)
+             | $(call tools,test) $(call tools,bench)
 	@mkdir -p $(BUILD)/reports
 	$(Q)$(HCA_SIM) -- rfdts bench --csv $(BUILD)/reports/rfdts.csv --plot $(BUILD)/reports/rfdts.svg
 	$(Q)$(PYTHON) -m tb.rfdts.board

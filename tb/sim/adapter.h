@@ -97,6 +97,7 @@ class Adapter : public sc_core::sc_module {
   Adapter(const sc_core::sc_module_name& name, std::unique_ptr<Model> model, uint64_t cycle_ns);
 
   [[nodiscard]] bool idle() const { return pins_.idle_o; }
+  [[nodiscard]] Stall stall() const { return model_->stall(); }
   [[nodiscard]] uint64_t next_cycle() const { return next_cycle_; }  // In which it acts, or kNever.
   [[nodiscard]] uint64_t clocked_cycles() const { return clocked_cycles_; }
 

@@ -33,7 +33,7 @@ uint64_t derive_seed(uint64_t seed, uint32_t part, uint32_t node = 0) {
 }
 enum Part : uint32_t { kStimulus, kWire, kHost, kModel };
 
-BenchOptions fill_in(BenchOptions options, const Profile& profile) {
+BenchOptions checked_and_completed(BenchOptions options, const Profile& profile) {
   if (options.vfs > profile.max_vfs) {
     throw std::invalid_argument("profile " + options.profile + " has " +
                                 std::to_string(profile.max_vfs) + " VFs, not " +
@@ -111,26 +111,6 @@ class SimulationContext {
   static inline bool in_use = false;
 };
 
-std::unique_ptr<Attachment> attach(Bench& bench, Node& node, unsigned number, uint64_t seed) {
-  Attachment::Time time;
-  time.run_until = [&bench, &node](const bool& done) {
-    bench.run_until("an answer from " + node.name(), [&] { return done; });
-  };
-  time.run_for = [&bench](uint64_t ns) { bench.run_for(ns); };
-
-  BenchOptions options = bench.options();
-  options.pcie.seed = options.axi.seed = seed;
-  if (options.has_guest && number == 0) {
-    options.pcie.max_read_request = HostMemory::kPageBytes;
-    options.pcie.tags = RootComplexConfig().tags;
-  }
-  if (bench.on_axi()) {
-    return std::make_unique<AxiAttachment>(options.axi, node.memory, options.pcie.memory_latency_ns,
-                                           time);
-  }
-  return std::make_unique<PcieAttachment>(options.pcie, options.enumeration, node.memory, time);
-}
-
 // An adapter between the models of its two links.
 struct Slot {
   Slot(Bench& bench, Node& node, std::unique_ptr<Model> model)
@@ -179,31 +159,6 @@ unsigned profile_size(const std::string& name) {
   return found->second;
 }
 
-Node::Node(Bench& bench, unsigned number, uint64_t seed)
-    : memory(seed), host(*(attachment_ = attach(bench, *this, number, seed))), number_(number) {
-  host.on_interrupt = [this](PciId requester, uint32_t data) { interrupts_[{requester, data}]++; };
-}
-
-const PciFunction& Node::function(unsigned function) const {
-  if (function > pci.vfs.size()) throw std::out_of_range(name(function) + " is not enabled");
-  return function == 0 ? pci.pf : pci.vfs[function - 1];
-}
-
-std::string Node::name(unsigned function) const {
-  return "hca" + std::to_string(number_) + (function > 0 ? "v" + std::to_string(function - 1) : "");
-}
-
-void Node::reset(unsigned function) { host.reset(pci, this->function(function)); }
-
-void Node::enable_interrupts(unsigned function) {
-  host.enable_interrupts(this->function(function));
-}
-
-uint64_t Node::interrupts(unsigned function, unsigned vector) const {
-  const auto found = interrupts_.find({this->function(function).id, vector});
-  return found == interrupts_.end() ? 0 : found->second;
-}
-
 Waiting::Waiting(Bench& bench, const std::string& what) : bench_(bench) {
   if (bench.waits_.empty()) bench.fruitless_cycles_ = 0;
   bench.waits_.push_back(what);
@@ -211,7 +166,7 @@ Waiting::Waiting(Bench& bench, const std::string& what) : bench_(bench) {
 
 Bench::Bench(const BenchOptions& options)
     : profile_(load_profile(options.profile, !options.wave.empty())),
-      options_(fill_in(options, profile_)),
+      options_(checked_and_completed(options, profile_)),
       ethernet_(wire_of(options_, LinkType::kRoce)),
       infiniband_(wire_of(options_, LinkType::kInfiniband)),
       kernel_(std::make_unique<Kernel>()),
@@ -318,6 +273,8 @@ uint64_t Bench::clocked_cycles(unsigned node) const {
   return kernel_->slots.at(node).adapter.clocked_cycles();
 }
 
+Stall Bench::stall(unsigned node) const { return kernel_->slots.at(node).adapter.stall(); }
+
 bool Bench::quiet() const {
   if (subnet_ && (!infiniband_.quiet() || subnet_->busy())) return false;
   return ethernet_.quiet() && std::all_of(nodes_.begin(), nodes_.end(), [this](const auto& node) {
@@ -355,7 +312,10 @@ std::optional<uint64_t> Bench::next_cycle() {
 
 void Bench::step(uint64_t end_cycle) {
   check_ports();
-  const uint64_t next = next_cycle().value_or(end_cycle);
+  run_to(next_cycle().value_or(end_cycle), end_cycle);
+}
+
+void Bench::run_to(uint64_t next, uint64_t end_cycle) {
   const bool acts = next < end_cycle;
   const uint64_t end = acts ? next + 1 : end_cycle;
   if (end <= cycle_) return;
@@ -412,11 +372,12 @@ void Bench::run_until(const std::string& what, const std::function<bool()>& done
                       uint64_t limit_ns) {
   const Waiting waiting(*this, what);
   const uint64_t end = cycle_ + limit_ns / options_.cycle_ns;
-  while (!done()) {
-    check_ports();
-    if (!next_cycle()) give_up("nothing is left that could happen");
+  for (bool first = true; !done(); first = false) {
+    if (first) check_ports();
+    const std::optional<uint64_t> next = next_cycle();
+    if (!next) give_up("nothing is left that could happen");
     if (cycle_ >= end) give_up("it did not come within " + std::to_string(limit_ns) + " ns");
-    step(end);
+    run_to(*next, end);
   }
 }
 

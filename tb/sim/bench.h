@@ -17,9 +17,9 @@
 #include "tb/models/enumeration.h"
 #include "tb/models/fabric.h"
 #include "tb/models/host_memory.h"
-#include "tb/sim/axi_attachment.h"
+#include "tb/sim/model.h"
+#include "tb/sim/node.h"
 #include "tb/sim/options.h"
-#include "tb/sim/pcie_attachment.h"
 
 namespace tb {
 
@@ -33,48 +33,12 @@ class Hang : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-class Bench;
 namespace ib {
 class Subnet;
 }
 
 // A size of the profile that benches run by default, by its name in the profile's file.
 unsigned profile_size(const std::string& name);
-
-// One adapter's host. Functions are numbered 0 for the PF and v + 1 for VF v.
-class Node {
-  std::unique_ptr<Attachment> attachment_;  // Made along with `host`, which names it.
-
- public:
-  Node(Bench& bench, unsigned number, uint64_t seed);
-  Node(const Node&) = delete;
-  Node& operator=(const Node&) = delete;
-
-  HostMemory memory;
-  Attachment& host;
-  PciDevice pci;
-  Board board;
-
-  [[nodiscard]] unsigned number() const { return number_; }
-  [[nodiscard]] const PciFunction& function(unsigned function) const;
-  [[nodiscard]] std::string name(unsigned function = 0) const;  // "hca1v0"
-
-  // `host` as what it is. Each throws std::bad_cast on the other attachment.
-  PcieAttachment& pcie() { return dynamic_cast<PcieAttachment&>(host); }
-  AxiAttachment& axi() { return dynamic_cast<AxiAttachment&>(host); }
-
-  // A function-level reset, with config space restored as Linux does. A PF's VFs come back new.
-  void reset(unsigned function);
-
-  // Unmasks every interrupt vector of a function. A reset of the function undoes it.
-  void enable_interrupts(unsigned function);
-  // How many have reached the host.
-  [[nodiscard]] uint64_t interrupts(unsigned function, unsigned vector) const;
-
- private:
-  unsigned number_;
-  std::map<std::pair<PciId, uint32_t>, uint64_t> interrupts_;
-};
 
 class Bench {
  public:
@@ -97,6 +61,7 @@ class Bench {
   [[nodiscard]] uint64_t cycle() const { return cycle_; }
   [[nodiscard]] uint64_t now_ns() const { return cycle_ * options_.cycle_ns; }
   [[nodiscard]] uint64_t clocked_cycles(unsigned node) const;  // Those that were not skipped.
+  [[nodiscard]] Stall stall(unsigned node) const;
 
   // All that let time pass throw std::runtime_error if the RTL fails an assertion or breaks the
   // rules of a port, and the bench is then of no more use. They throw Hang if the adapters stay
@@ -134,6 +99,7 @@ class Bench {
 
   void boot();
   void open_trace();
+  void run_to(uint64_t next, uint64_t end_cycle);  // As step(), once the next cycle is known.
   void check_ports();
   void run_background();
 

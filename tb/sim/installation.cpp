@@ -1,9 +1,6 @@
 #include "tb/sim/installation.h"
 
 #include <dlfcn.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -15,43 +12,43 @@
 #include <thread>
 
 #include "tb/models/firmware_image.h"
+#include "tb/sim/spawn.h"
 
 namespace tb {
 namespace {
 
 namespace fs = std::filesystem;
 
-fs::path source_tree() { return installation_root().parent_path(); }
-fs::path profile_sources() { return source_tree() / "rtl/top/profiles"; }
+constexpr const char* kProfiles = "rtl/top/profiles";
+
+// Empty outside a checkout.
+fs::path profile_sources() {
+  const std::optional<fs::path> tree = source_tree();
+  return tree ? *tree / kProfiles : fs::path();
+}
 
 // Standard output belongs to the user's command, so the build's goes to standard error.
 void make(const std::vector<fs::path>& files) {
+  const fs::path tree = source_tree().value_or(fs::path());
   std::vector<std::string> words = {
       "env",
       "-u",
       "MAKEFLAGS",
       "make",
       "-sC",
-      source_tree(),
+      tree,
       "-j" + std::to_string(std::max(1U, std::thread::hardware_concurrency())),
-      "BUILD=" + installation_root().filename().string()};
-  for (const fs::path& file : files) words.push_back(file.lexically_relative(source_tree()));
-  std::vector<char*> arguments(words.size() + 1);
-  std::transform(words.begin(), words.end(), arguments.begin(),
-                 [](std::string& word) { return word.data(); });
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  pid_t child = 0;
-  int status = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (status != 0 || waitpid(child, &status, 0) != child || status != 0) {
-    throw std::runtime_error("cannot build " + files.front().string());
-  }
+      "BUILD=" + installation_root().lexically_relative(tree).string()};
+  for (const fs::path& file : files) words.push_back(file.lexically_relative(tree));
+  if (!run_program(words, "")) throw std::runtime_error("cannot build " + files.front().string());
 }
 
 void* load(const fs::path& library, const char* symbol) {
+#ifdef HCA_MODELS_NEED_AVX2
+  if (__builtin_cpu_supports("avx2") == 0) {
+    throw std::runtime_error("this processor lacks AVX2: build afresh, with MODEL_ARCH= or on it");
+  }
+#endif
   void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
   void* found = handle != nullptr ? dlsym(handle, symbol) : nullptr;
   if (found == nullptr) throw std::runtime_error(dlerror());
@@ -69,12 +66,25 @@ fs::path installation_root() {
   return root;
 }
 
+// The build folder is in the checkout, or in another that is.
+std::optional<fs::path> source_tree() {
+  const fs::path above = installation_root().parent_path();
+  for (const fs::path& folder : {above, above.parent_path()}) {
+    if (fs::exists(folder / kProfiles)) return folder;
+  }
+  return std::nullopt;
+}
+
 fs::path default_firmware(const std::string& profile) {
   return installation_root() / "firmware" / profile / "full.img";
 }
 
 void prepare_guest_files() {
-  if (fs::exists(profile_sources())) make({installation_root() / "guest/ready"});
+  const fs::path ready = installation_root() / "guest/ready";
+  if (source_tree()) make({ready});
+  if (!fs::exists(ready)) {
+    throw std::runtime_error("this installation has no guest: `make install-guest` adds it");
+  }
 }
 
 std::vector<uint8_t> read_firmware(const std::string& path, const std::string& profile,
@@ -117,7 +127,11 @@ const Profile& load_profile(const std::string& name, bool with_waves) {
   const fs::path library =
       installation_root() / "lib/hca" / name / (with_waves ? "model-wave.so" : "model.so");
   const bool missing = !fs::exists(library) || !fs::exists(default_firmware(name));
-  if ((missing || with_waves) && fs::exists(profile_sources() / (name + ".sv"))) {
+  if (with_waves && !source_tree()) {
+    throw std::runtime_error(
+        "waveforms need a model that only the hca-sim of a checkout can build");
+  }
+  if ((missing || with_waves) && source_tree() && fs::exists(profile_sources() / (name + ".sv"))) {
     if (missing) std::cerr << "Building " << library.string() << ", once.\n";
     make({library, default_firmware(name)});
   }
@@ -127,7 +141,7 @@ const Profile& load_profile(const std::string& name, bool with_waves) {
 
 std::unique_ptr<LanesModel> make_lanes_model(uint64_t seed) {
   const fs::path library = installation_root() / "lib/hca/lanes.so";
-  if (!fs::exists(library) && fs::exists(profile_sources())) make({library});
+  if (!fs::exists(library) && source_tree()) make({library});
   return std::unique_ptr<LanesModel>(
       reinterpret_cast<MakeLanesModel*>(load(library, "hca_make_lanes_model"))(seed));
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,7 @@ namespace tb {
 
 // The folder that holds bin/, lib/ and firmware/.
 std::filesystem::path installation_root();
+std::optional<std::filesystem::path> source_tree();  // None once it is installed.
 std::filesystem::path default_firmware(const std::string& profile);
 
 // In a source tree, has make bring up to date all that a guest needs.

@@ -79,6 +79,10 @@ struct ModelConfig {
   std::string wave;      // An FST file for all the models, or empty.
 };
 
+// What the stage that makes packets does in a cycle, or what it waits for: see stall_probe.sv.
+enum class Stall : uint8_t { kMaking, kWire, kPayload, kAcks, kScheduler, kWqes, kNothing };
+constexpr size_t kStallCauses = 7;
+
 // A new model has just left reset.
 class Model {
  public:
@@ -87,6 +91,7 @@ class Model {
   // One rising edge: takes the inputs and leaves the outputs that follow it. Throws
   // std::runtime_error if an assertion of the RTL fails.
   virtual void clock(Pins& pins) = 0;
+  [[nodiscard]] virtual Stall stall() const { return Stall::kNothing; }  // In the last cycle.
 };
 
 struct Profile {

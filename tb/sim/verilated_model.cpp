@@ -4,9 +4,11 @@
 #include <stdexcept>
 
 #include "Vhca.h"
+#include "Vhca___024root.h"
 #include "profile.h"
 #include "tb/sim/model.h"
 #include "verilated.h"
+#include "verilated_syms.h"
 #if VM_TRACE
 #include "verilated_fst_c.h"
 #endif
@@ -86,7 +88,7 @@ class VerilatedAdapter : public Model {
     set_clock(true);
     sample(pins);
 #if !VM_TRACE
-    set_clock(false);
+    lower_clock();
 #endif
     if (shared_->context.gotFinish()) {
       throw std::runtime_error(name_ + " failed an assertion at " + std::to_string(pins.time_i) +
@@ -94,10 +96,29 @@ class VerilatedAdapter : public Model {
     }
   }
 
+  [[nodiscard]] Stall stall() const override { return *stall_; }
+
  private:
+  [[nodiscard]] const Stall* find_stall_probe() const {
+    const std::string top = PROFILE_HAS_AXI != 0 ? ".hca_axi" : ".hca_pcie";
+    const std::string scope = name_ + top + ".u_hca.u_datapath.u_tx.u_stall_probe";
+    return static_cast<Stall*>(
+        shared_->context.scopeFind(scope.c_str())->varFind("cause")->datap());
+  }
+
   void set_clock(bool level) {
     top_.clk_i = level;
     top_.eval();
+  }
+
+  // Nothing happens on a falling edge, yet this Verilator evaluates all the logic behind the inputs
+  // for one. It is enough that the model forgets the rising edge.
+  void lower_clock() {
+#if VERILATOR_VERSION_INTEGER == 5006000
+    top_.rootp->__Vtrigrprev__TOP__clk_i = 0;
+#else
+    set_clock(false);
+#endif
   }
 
   // Verilator keeps a wide port as little-endian words.
@@ -184,6 +205,7 @@ class VerilatedAdapter : public Model {
   std::shared_ptr<Shared> shared_;
   std::string name_;
   Vhca top_;
+  const Stall* stall_ = find_stall_probe();
 };
 
 std::vector<std::unique_ptr<Model>> make_models(const ModelConfig& config) {

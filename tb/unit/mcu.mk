@@ -16,5 +16,5 @@ $(MCU_TEST_LIBRARY): $(patsubst %.c,$(BUILD)/unit/mcu_native/%.o,$(DRIVER_SOURCE
 MCU_TESTS := $(MCU_TEST_SOURCES) $(MCU_TEST_LIBRARY)
 $(call unit_test,mcu,mcu_harness,$(MCU_TESTS),card,$(MCU_TEST_RTL))
 $(call unit_test,mcu,mcu_harness,$(MCU_TESTS),small,$(MCU_TEST_RTL),LONG_TESTS)
-$(foreach p,$(PROFILES),$(eval $(BUILD)/unit/$p/mcu: $(call firmware_image,$p)))
-$(foreach p,$(PROFILES),$(eval $(BUILD)/unit/$p/mcu.obj/Vdut.mk: $(GEN)/$p/boot_rom.sv))
+$(foreach p,card small,$(eval $(BUILD)/unit/$p/mcu: $(call firmware_image,$p)))
+$(foreach p,card small,$(eval $(BUILD)/unit/$p/mcu.obj/Vdut.mk: $(GEN)/$p/boot_rom.sv))

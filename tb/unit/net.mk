@@ -8,13 +8,5 @@ NET_TESTS := $(wildcard tb/unit/net_*.cpp) $(NET_MODELS)
 $(call unit_test,net_port,net_port,$(NET_TESTS),card)
 $(call unit_test,net_port,net_port,$(NET_TESTS),small $(NET_NARROW),,LONG_TESTS)
 
-# The wire model's own tests need no RTL.
-TESTS += $(BUILD)/unit/fabric
-$(BUILD)/unit/fabric: $(patsubst %,$(BUILD)/unit/fabric.obj/%.o,tb/unit/fabric_test.cpp \
-                        tb/unit/faults_test.cpp tb/models/wire_socket.cpp $(NET_MODELS))
-	$(call say,UNIT,$@)
-	$(Q)$(CXX) -o $@ $^ $(UNIT_LDLIBS)
-
-$(BUILD)/unit/fabric.obj/%.o: % $(wildcard tb/models/*.h) | $(SETUP)
-	@mkdir -p $(@D)
-	$(Q)ccache $(CXX) $(UNIT_CXXFLAGS) -Werror -c -o $@ $<
+$(call model_test,fabric,tb/unit/fabric_test.cpp tb/unit/faults_test.cpp tb/models/wire_socket.cpp \
+  $(NET_MODELS))

@@ -12,13 +12,4 @@ $(call unit_test,pcie,pcie_dut,$(PCIE_TESTS),small $(PCIE_STORAGES),tb/unit/pcie
 $(call unit_test,pcie,pcie_dut,tb/unit/pcie_config_test.cpp $(PCIE_BENCH),small+NumVfs.16384,\
   tb/unit/pcie_dut.sv,LONG_TESTS)
 
-# The host models' own tests need no RTL.
-TESTS += $(BUILD)/unit/root_complex
-$(BUILD)/unit/root_complex: $(patsubst %,$(BUILD)/unit/root_complex.obj/%.o, \
-                              tb/unit/root_complex_test.cpp $(PCIE_MODELS))
-	$(call say,UNIT,$@)
-	$(Q)$(CXX) -o $@ $^ $(UNIT_LDLIBS)
-
-$(BUILD)/unit/root_complex.obj/%.o: % $(wildcard tb/models/*.h) | $(SETUP)
-	@mkdir -p $(@D)
-	$(Q)ccache $(CXX) $(UNIT_CXXFLAGS) -Werror -c -o $@ $<
+$(call model_test,root_complex,tb/unit/root_complex_test.cpp $(PCIE_MODELS))

@@ -30,4 +30,17 @@ $(BUILD)/unit/$4/$1: $(BUILD)/unit/$4/$1.obj/Vdut.mk $(wildcard tb/unit/*.h tb/m
 endef
 unit_test = $(foreach p,$(or $4,$(PCIE_PROFILES)),$(eval $(call unit_test_rule,$1,$2,$3,$p,$5,$6)))
 
+# $(call model_test,NAME,C++ SOURCES): $(BUILD)/unit/NAME, which tests the benches' models alone.
+define model_test_rule
+TESTS += $(BUILD)/unit/$1
+$(BUILD)/unit/$1: $(2:%=$(BUILD)/unit/models/%.o)
+	$$(call say,UNIT,$$@)
+	$(Q)$(CXX) -o $$@ $$^ $(UNIT_LDLIBS)
+endef
+model_test = $(eval $(call model_test_rule,$1,$2))
+
+$(BUILD)/unit/models/%.o: % $(wildcard tb/models/*.h) | $(SETUP)
+	@mkdir -p $(@D)
+	$(Q)ccache $(CXX) $(UNIT_CXXFLAGS) -Werror -c -o $@ $<
+
 include $(filter-out %/rules.mk,$(wildcard tb/unit/*.mk))

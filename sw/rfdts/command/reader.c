@@ -31,7 +31,7 @@ static bool cannot_read(struct reader *reader)
     return false;
 }
 
-bool reader_adopt(struct reader *reader, int file, const char *name)
+static bool reader_adopt(struct reader *reader, int file, const char *name)
 {
     *reader = (struct reader){.file = file, .name = name};
     if (file >= 0)

@@ -27,7 +27,6 @@ struct reader {
 
 // "-" is standard input. False with `fault` set; close it either way.
 bool reader_open(struct reader *reader, const char *path);
-bool reader_adopt(struct reader *reader, int file, const char *name);
 void reader_close(struct reader *reader);
 
 // Reads more, if any comes within the time: -1 waits. False with `fault` set.
