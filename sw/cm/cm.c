@@ -42,7 +42,8 @@ void cm_resend(struct cm *cm, const struct cm_connection *connection)
     cm->host.send(cm->host.context, &route->local.ip, &route->remote.ip, connection->last_sent);
 }
 
-bool cm_send(struct cm *cm, struct cm_connection *connection, struct cm_message *message)
+// Completes the message with the connection's IDs, sends it, and keeps it for repeating.
+static bool cm_send(struct cm *cm, struct cm_connection *connection, struct cm_message *message)
 {
     message->transaction = connection->transaction;
     message->sender_id = connection->local_id;

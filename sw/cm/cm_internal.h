@@ -12,8 +12,6 @@ enum { CM_LONGEST_TIMEOUT = 24 };
 // Takes free storage into the list, with an ID and a first PSN.
 void cm_adopt(struct cm *cm, struct cm_connection *connection, const struct cm_route *route);
 
-// Completes the message with the connection's IDs, sends it, and keeps it for repeating.
-bool cm_send(struct cm *cm, struct cm_connection *connection, struct cm_message *message);
 void cm_resend(struct cm *cm, const struct cm_connection *connection);
 bool cm_send_rejection(struct cm *cm, struct cm_connection *connection, uint16_t reason,
                        const void *data, size_t bytes);

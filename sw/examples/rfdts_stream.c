@@ -2,10 +2,9 @@
 //
 //   hca-sim -- rfdts-example 198.18.0.1
 #include <inttypes.h>
+#include <rfdts.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "sw/rfdts/rfdts.h"
 
 static const char *count_up(void *user, struct rfdts_batch *batch)
 {

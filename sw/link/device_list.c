@@ -1,4 +1,4 @@
-// HCA_DEVICES.
+// Which devices the list in HCA_DEVICES shows.
 #include <string.h>
 
 #include "sw/link/link.h"

@@ -1,7 +1,7 @@
 // hca-sim's COMMAND when there is a guest: starts QEMU, and stands in for the user's command, whose
 // streams, signals and exit status it passes on.
 //
-//   hca-guest-launcher INSTALLATION PROXY-FD QTEST-FD VFS GDB-PORT [COMMAND...]
+//   hca-guest-launcher INSTALLATION SHARE PROXY-FD QTEST-FD VFS GDB-PORT [COMMAND...]
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -69,11 +69,9 @@ uint64_t counter_kilohertz() {
 }
 
 struct Options {
-  fs::path installation;
+  fs::path installation, share;
   std::string proxy, qtest, vfs, gdb_port;
   std::vector<std::string> command;
-
-  [[nodiscard]] fs::path share() const { return installation.parent_path(); }
 };
 
 // One of the guest's virtio ports.
@@ -117,7 +115,7 @@ std::vector<std::string> qemu_command(const Options& options, const Port& contro
   add_port("2", input);
   add_folder("root", "/", false);
   add_folder("installation", options.installation, false);
-  add_folder("share", options.share(), true);
+  add_folder("share", options.share, true);
   if (options.gdb_port != "0") add("-gdb", "tcp:127.0.0.1:" + options.gdb_port);
   return words;
 }
@@ -171,7 +169,7 @@ void describe_command(const Options& options, int port) {
   static const std::set<std::string> kOfThisComputer = {"LD_PRELOAD", LINK_VARIABLE, "TMPDIR",
                                                         "XDG_RUNTIME_DIR"};
   std::error_code removed;
-  send(port, Kind::kShare, options.share());
+  send(port, Kind::kShare, options.share);
   send(port, Kind::kFolder, fs::current_path(removed));
   for (char** each = environ; *each != nullptr; each++) {
     const std::string variable = *each;
@@ -252,12 +250,12 @@ int launch(const Options& options) {
 }  // namespace guest
 
 int main(int argc, char** argv) {
-  constexpr int kFirstWord = 6;
+  constexpr int kFirstWord = 7;
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   try {
     if (argc < kFirstWord) throw std::invalid_argument("only hca-sim runs this");
     return guest::launch(
-        {argv[1], argv[2], argv[3], argv[4], argv[5], {argv + kFirstWord, argv + argc}});
+        {argv[1], argv[2], argv[3], argv[4], argv[5], argv[6], {argv + kFirstWord, argv + argc}});
   } catch (const std::exception& error) {
     std::cerr << "hca-sim: " << error.what() << '\n';
     return EXIT_FAILURE;

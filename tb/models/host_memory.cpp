@@ -78,12 +78,6 @@ void HostMemory::unmap_huge(PciId requester, uint64_t bus_address) {
   }
 }
 
-void HostMemory::unmap_all(PciId requester) {
-  for (auto page = pages_.begin(); page != pages_.end();) {
-    page = page->first >> kAddressBits == requester ? pages_.erase(page) : std::next(page);
-  }
-}
-
 const HostMemory::Page* HostMemory::find(PciId requester, uint64_t address, size_t size) const {
   if (address >> kAddressBits != 0 || address % kPageBytes + size > kPageBytes) return nullptr;
   const auto found = pages_.find(key(requester, address));

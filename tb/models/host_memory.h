@@ -57,13 +57,11 @@ class HostMemory {
   // A 2 MiB page, at a bus address that is aligned to its size.
   uint64_t map_huge(PciId requester, uint8_t* page, bool writable);
   void unmap_huge(PciId requester, uint64_t bus_address);
-  void unmap_all(PciId requester);
 
   // Accesses by the device, within one page. False means a fault, which is recorded.
   bool read(PciId requester, uint64_t address, uint8_t* data, size_t size);
   bool write(PciId requester, uint64_t address, const uint8_t* data, size_t size);
 
-  size_t mapped_pages() const { return pages_.size(); }
   uint64_t fault_count() const { return fault_count_; }
   const std::vector<Fault>& faults() const { return faults_; }  // The first kFaultsKept.
 

@@ -19,7 +19,6 @@ constexpr uint32_t kGroupQpn = 0xffffff;
 constexpr size_t kIpOffset = 14;
 constexpr size_t kUdpOffset = 34;
 constexpr size_t kBthOffset = 42;
-constexpr size_t kExtensionOffset = 54;
 
 enum Opcode : uint8_t {
   kSendFirst,

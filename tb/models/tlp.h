@@ -26,7 +26,6 @@ enum class TlpType : uint8_t {
   kConfigWrite1 = 0x45,
   kCompletion = 0x0a,
   kCompletionData = 0x4a,
-  kMessageToRoot = 0x30,
 };
 
 enum class CompletionStatus : uint8_t { kSuccess = 0, kUnsupported = 1, kRetry = 2, kAbort = 4 };

@@ -63,7 +63,9 @@ module ib_dut
   logic link_busy, phy_busy, phy_up, phy_tx_ready, phy_rx_valid;
 
   for (genvar i = 0; i < 8; i++) begin : g_entry
-    assign {high[i], low[i], queued_o[i]} = {high_i[i], low_i[i], queued[i]};
+    assign high[i] = '{vl: high_i[i][11:8], weight: high_i[i][7:0], reserved: '0};
+    assign low[i] = '{vl: low_i[i][11:8], weight: low_i[i][7:0], reserved: '0};
+    assign queued_o[i] = queued[i];
   end
 
   wire tx_ready = use_lanes_i ? phy_tx_ready : wire_tx_ready_i;
