@@ -10,6 +10,9 @@
 namespace tb {
 namespace {
 
+// A frame that outgrows the first mostly fills the MTU, and gets its room at once.
+constexpr size_t kShortFrameBytes = 256, kFullFrameBytes = 4224;
+
 constexpr unsigned kPreambleBytes = 8;
 constexpr unsigned kFcsBytes = 4;
 constexpr unsigned kGapBytes = 12;
@@ -180,6 +183,10 @@ void Fabric::carry(unsigned from, uint64_t cycle, const Beat& beat, bool relayed
   }
   Transit& transit = *port.sending;
   const size_t before = transit.bytes.size();
+  if (before == kShortFrameBytes) {
+    transit.bytes.reserve(kFullFrameBytes);
+    transit.due.reserve(kFullFrameBytes / config_.data_bytes);
+  }
   transit.bytes.insert(transit.bytes.end(), beat.data, beat.data + beat.bytes);
   if (beat.last && transit.bytes.size() < framing_.least) transit.bytes.resize(framing_.least);
 
@@ -187,7 +194,9 @@ void Fabric::carry(unsigned from, uint64_t cycle, const Beat& beat, bool relayed
                             (beat.last ? framing_.after : 0);
   port.transmit_free += static_cast<double>(wire_bytes) * cycles_per_byte_;
   const double arrival = port.transmit_free + config_.delay_ns / config_.cycle_ns;
-  transit.due.resize(beats_in(transit.bytes), static_cast<uint64_t>(arrival));
+  for (size_t beats = beats_in(transit.bytes); transit.due.size() < beats;) {
+    transit.due.push_back(static_cast<uint64_t>(arrival));
+  }
 
   if (first) begin_frame(port.sending);
   if (beat.last) end_frame(port);
