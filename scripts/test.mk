@@ -28,10 +28,11 @@ coverage: | $(call tools,test)
 	  exit $$status
 
 # The verbs library is preloaded into Debian's programs, where ASan's own cannot come first.
+# With ASan, GCC 12 warns of its own <regex>; the ordinary build keeps that warning.
 .PHONY: test-sanitized
 test-sanitized: | $(call tools,test)
 	$(Q)+ASAN_OPTIONS=verify_asan_link_order=0 UBSAN_OPTIONS=print_stacktrace=1 \
-	  $(call test_in,sanitized) SANITIZE='$(ASAN_UBSAN)'
+	  $(call test_in,sanitized) SANITIZE='$(ASAN_UBSAN) -Wno-maybe-uninitialized'
 
 # In a copy of the project, where only what differs is renewed.
 .PHONY: mutants
