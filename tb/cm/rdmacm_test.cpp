@@ -285,7 +285,9 @@ TEST(RdmaCm, AResetEndsItsConnectionsAndAWildcardListenerGoesOn) {
   EXPECT_EQ(error_of(rdma_disconnect(lost)), ENODEV);
 
   request(client, kHca0v0);
-  EXPECT_NE(ibv_alloc_pd(complete(client, server)->verbs), nullptr);
+  ibv_pd* pd = ibv_alloc_pd(complete(client, server)->verbs);
+  ASSERT_NE(pd, nullptr);
+  EXPECT_EQ(ibv_dealloc_pd(pd), 0);
 }
 
 ibv_wc await_completion(ibv_cq* cq) {
