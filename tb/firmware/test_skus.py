@@ -59,7 +59,7 @@ def test_the_stack_bound_follows_pointers_and_refuses_recursion() -> None:
 
 
 def build_command_in_a_copy(folder: Path, sku: str) -> list[str]:
-    sources = ["firmware", "rtl", "scripts", "Makefile", "VERSION", "requirements.txt"]
+    sources = ["firmware", "rtl", "scripts", "sw", "tb", "Makefile", "VERSION", "requirements.txt"]
     subprocess.run(["cp", "-r", *sources, folder], check=True)
     tools = ["SETUP=", f"PYTHON={BUILD}/venv/bin/python"]
     return ["make", "-C", str(folder), "firmware", "PROFILE=small", f"SKU={sku}", *tools]

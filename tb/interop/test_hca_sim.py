@@ -76,7 +76,6 @@ WRONG_CALLS = {
     "--set pcie.mps=300": "power of two",
     "--link ib --profile small": "has no InfiniBand link",
     "--link roce,roce,roce --nodes 2": "3 links for 2 nodes",
-    "--guest": "this version has no --guest",
     "--gdb 1234": "--gdb needs a COMMAND",
     "--frobnicate": "unknown option '--frobnicate'",
     "--wire socket": "--wire needs a COMMAND",

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tb.interop.simulator import BUILD, output, run
+from tb.ipoib.tun import need_tun
 
 LINKTYPE_ETHERNET, LINKTYPE_RAW = 1, 101
 ERF_ETHERNET = 2
@@ -17,6 +18,7 @@ CONNECTED = ["--mode", "connected"]
 
 
 def play(scene: list[str], *options: str | Path) -> list[int]:
+    need_tun()
     command = ["unshare", "-Urn", sys.executable, "-m", "tb.ipoib.scenes", *scene]
     printed = output(*options, "--", *command)
     return [int(word) for word in printed.split()]

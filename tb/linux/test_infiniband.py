@@ -2,6 +2,7 @@
 
 import pytest
 
+from tb.ipoib.tun import need_tun
 from tb.linux.guest import DriverGuest, booted
 
 PEER = """unshare -Urn sh -c 'hca-ipoib hca1 ib0 --mode {mode} &
@@ -20,6 +21,7 @@ def bring_up(guest: DriverGuest, device: str, mode: str, host: int) -> str:
 
 @pytest.mark.parametrize("mode", ["datagram", "connected"])
 def test_long_stock_ipoib_talks_to_hca_ipoib(mode: str) -> None:
+    need_tun()
     with booted(f"ipoib-{mode}", "--link", "ib", "--peer", PEER.format(mode=mode)) as guest:
         guest.set_vfs(1)
         guest.run("modprobe ib_ipoib")
