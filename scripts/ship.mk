@@ -37,7 +37,7 @@ $(PROGRAMS_ARCHIVE): $(SHIPPED) $(RFDTS_LIBRARY) sw/rfdts/rfdts.h sw/rfdts/librf
 
 # The recipes take the place from their environment, so that any character may be in it.
 install install-guest: export INSTALL_TO = $(DESTDIR)$(PREFIX)
-INSTALL_FOLDER = "$$(realpath -m -- "$${INSTALL_TO/#\~/$$HOME}")"
+INSTALL_FOLDER = "$$(realpath -m -- "$${INSTALL_TO/\#\~/$$HOME}")"
 
 .PHONY: install install-guest dist
 install: $(PROGRAMS_ARCHIVE)
