@@ -75,14 +75,14 @@ def page(
 {adapter}
 
 These are the differences from a `card` with half the VFs, and from one with half the QPs, as Yosys
-infers them before it maps any logic. Every memory counts as RAM, however small. The firmware's bytes
-are its variables, in a RAM whose size is the same in all three. A QP also draws on pools that a profile
-sizes apart: CQs, keys, ring pages, send records and read records.
+infers them before it maps any logic. Every memory counts as RAM, however small. The firmware's
+bytes are its variables, in a RAM whose size is the same in all three. A QP also draws on pools that
+a profile sizes apart: CQs, keys, ring pages, send records and read records.
 
 ## Config space
 
-The rest of this page covers only `config_space` of `card`: config registers, address decoding, MSI-X
-tables, errors and resets. [PCIe](pcie.md#config-space) explains the choices of storage.
+The rest of this page covers only `config_space` of `card`: config registers, address decoding,
+MSI-X tables, errors and resets. [PCIe](pcie.md#config-space) explains the choices of storage.
 
 For each added VF, from the fewest to the most:
 

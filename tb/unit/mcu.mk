@@ -6,7 +6,8 @@ MCU_TEST_LIBRARY := $(BUILD)/unit/mcu_native.a
 
 $(BUILD)/unit/mcu_native/%.o: %.c $(DRIVER_HEADERS) $(wildcard firmware/*.h)
 	$(call say,CC,$@)
-	$(Q)$(CC) -std=c11 -O1 -g -ffreestanding -Wall -Wextra -Werror $(DRIVER_CFLAGS) -c -o $@ $<
+	$(Q)$(filter-out $(SANITIZE),$(CC)) -std=c11 -O1 -g -ffreestanding -Wall -Wextra -Werror \
+	  $(DRIVER_CFLAGS) -c -o $@ $<
 
 # Verilator's makefile does not relink for a changed archive.
 $(MCU_TEST_LIBRARY): $(patsubst %.c,$(BUILD)/unit/mcu_native/%.o,$(DRIVER_SOURCES) firmware/runs.c)
