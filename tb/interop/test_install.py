@@ -14,7 +14,7 @@ def without_the_checkout(script: str, prefix: Path) -> subprocess.CompletedProce
     setup = """mount -t tmpfs nothing . && cd "$1/.." &&
         export PATH="$1/bin:$PATH" PKG_CONFIG_PATH="$1/lib/pkgconfig" || exit
     """
-    command = ["unshare", "-Urm", "sh", "-ec", setup + script, "sh", prefix]
+    command = ["unshare", "-Urm", "sh", "-ec", setup + script, "sh", str(prefix)]
     return subprocess.run(command, capture_output=True, text=True)
 
 
