@@ -32,6 +32,7 @@ coverage: | $(call tools,test)
 .PHONY: test-sanitized
 test-sanitized: | $(call tools,test)
 	$(Q)+ASAN_OPTIONS=verify_asan_link_order=0 UBSAN_OPTIONS=print_stacktrace=1 \
+	  LSAN_OPTIONS=suppressions=$(CURDIR)/scripts/foreign-leaks.txt:print_suppressions=0 \
 	  $(call test_in,sanitized) SANITIZE='$(ASAN_UBSAN) -Wno-maybe-uninitialized'
 
 # In a copy of the project, where only what differs is renewed.

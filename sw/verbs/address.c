@@ -2,7 +2,6 @@
 #include <endian.h>
 #include <errno.h>
 #include <netinet/ip.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "sw/verbs/objects.h"
@@ -44,8 +43,9 @@ struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
         refuse(pd->context, action, "there is only port 1", EINVAL);
         return NULL;
     }
-    struct ah *ah =
-        driver_route(pd->context, action, attr, &address) ? NULL : calloc(1, sizeof(*ah));
+    if (driver_route(pd->context, action, attr, &address))
+        return NULL;
+    struct ah *ah = object_allocate(pd->context, sizeof(*ah));
     if (!ah)
         return NULL;
     ah->verbs = (struct ibv_ah){.context = pd->context, .pd = pd};
@@ -64,7 +64,7 @@ int ibv_destroy_ah(struct ibv_ah *ah)
 
     unlock_context(context);
     if (!error)
-        free(ah);
+        object_free(ah);
     return error;
 }
 

@@ -1,5 +1,4 @@
 // Completion channels.
-#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -43,16 +42,24 @@ void channel_remove_cq(struct context *context, struct cq *cq)
     channel->verbs.refcnt--;
 }
 
+void channels_close(struct context *context)
+{
+    struct channel *channel;
+
+    LIST_FOREACH(channel, &context->events.channels, entry)
+        close(channel->verbs.fd);
+}
+
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *verbs)
 {
-    struct channel *channel = calloc(1, sizeof(*channel));
+    struct channel *channel = object_allocate(verbs, sizeof(*channel));
 
     if (!channel)
         return NULL;
     channel->verbs.context = verbs;
     channel->verbs.fd = eventfd(0, EFD_CLOEXEC | EFD_SEMAPHORE);
     if (channel->verbs.fd < 0) {
-        free(channel);
+        object_free(channel);
         return NULL;
     }
     TAILQ_INIT(&channel->notified);
@@ -73,7 +80,7 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
     if (in_use)
         return check(channel->context, "destroy a completion channel", HCA_STATUS_IN_USE);
     close(channel->fd);
-    free(channel);
+    object_free(channel);
     return 0;
 }
 

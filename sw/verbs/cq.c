@@ -35,7 +35,7 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *verbs, int cqe, void *cq_contex
         return check_created(verbs, action, HCA_STATUS_BAD_SIZE, NULL);
 
     size_t held = channel ? (size_t)cqe : 0;
-    struct cq *cq = calloc(1, sizeof(*cq) + held * sizeof(*cq->held));
+    struct cq *cq = object_allocate(verbs, sizeof(*cq) + held * sizeof(*cq->held));
     if (!cq)
         return NULL;
     cq->verbs = (struct ibv_cq){.context = verbs,
@@ -78,7 +78,7 @@ int ibv_destroy_cq(struct ibv_cq *verbs)
     while (verbs->comp_events_completed != cq->delivered)
         pthread_cond_wait(&verbs->cond, &verbs->mutex);
     pthread_mutex_unlock(&verbs->mutex);
-    free(cq);
+    object_free(cq);
     return 0;
 }
 

@@ -111,6 +111,8 @@ static void free_context(struct context *context)
     if (context->link)
         link_close(context->link);
     close(context->verbs.context.async_fd);
+    channels_close(context);
+    objects_free_all(context);
     free(context);
 }
 
@@ -124,6 +126,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
         return NULL;
     fill_tables(&context->verbs, device);
     pthread_mutex_init(&context->lock, NULL);
+    pthread_mutex_init(&context->allocations.lock, NULL);
     pthread_cond_init(&context->events.acknowledged, NULL);
     TAILQ_INIT(&context->events.waiting);
     context->link = link_open(&((struct device *)device)->function);

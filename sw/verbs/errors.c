@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "sw/verbs/objects.h"
 
@@ -64,7 +63,7 @@ void *check_created(struct ibv_context *context, const char *action, enum hca_st
 {
     if (status == HCA_STATUS_OK)
         return object;
-    free(object);
+    object_free(object);
     check(context, action, status);
     return NULL;
 }

@@ -1,6 +1,5 @@
 // Flows of raw packet QPs, which become the QP's filter and its groups.
 #include <errno.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "sw/verbs/objects.h"
@@ -78,7 +77,7 @@ struct ibv_flow *create_flow(struct ibv_qp *qp, struct ibv_flow_attr *attr)
                EOPNOTSUPP);
         return NULL;
     }
-    struct flow *flow = malloc(sizeof(*flow));
+    struct flow *flow = object_allocate(qp->context, sizeof(*flow));
     if (!flow)
         return NULL;
     *flow = wanted;
@@ -104,6 +103,6 @@ int destroy_flow(struct ibv_flow *verbs)
     unlock_context(context);
     int error = check(verbs->context, "destroy a flow", status);
     if (!error)
-        free(flow);
+        object_free(flow);
     return error;
 }

@@ -1,6 +1,5 @@
 // Protection domains and memory regions.
 #include <errno.h>
-#include <stdlib.h>
 
 #include "sw/verbs/objects.h"
 
@@ -29,7 +28,7 @@ unsigned verbs_access(uint32_t driver_access)
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *verbs)
 {
-    struct pd *pd = calloc(1, sizeof(*pd));
+    struct pd *pd = object_allocate(verbs, sizeof(*pd));
 
     if (!pd)
         return NULL;
@@ -48,7 +47,7 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 
     unlock_context(context);
     if (!error)
-        free(pd);
+        object_free(pd);
     return error;
 }
 
@@ -61,7 +60,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
         refuse(pd->context, action, "on-demand and zero-based regions are not offered", EOPNOTSUPP);
         return NULL;
     }
-    struct mr *mr = calloc(1, sizeof(*mr));
+    struct mr *mr = object_allocate(pd->context, sizeof(*mr));
     if (!mr)
         return NULL;
     mr->verbs = (struct ibv_mr){.context = pd->context, .pd = pd, .addr = addr, .length = length};
@@ -93,6 +92,6 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 
     unlock_context(context);
     if (!error)
-        free(mr);
+        object_free(mr);
     return error;
 }

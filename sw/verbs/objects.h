@@ -37,12 +37,18 @@ struct acknowledgements {
     unsigned due;
 };
 
+struct allocations {
+    pthread_mutex_t lock;
+    LIST_HEAD(, allocation) all;
+};
+
 struct context {
     struct verbs_context verbs;
     struct link *link;
     struct hca_device *driver;
     pthread_mutex_t lock; // For the link, the driver core and `events`.
     struct events events;
+    struct allocations allocations;
 };
 
 struct pd {
@@ -117,6 +123,11 @@ static inline void unlock_context(struct context *context)
     pthread_mutex_unlock(&context->lock);
 }
 
+// objects.c, with the context locked or not. An object starts as zeros.
+void *object_allocate(struct ibv_context *context, size_t size);
+void object_free(void *object);
+void objects_free_all(struct context *context);
+
 // errors.c. An errno says little, so these also print the cause. `action` completes "cannot".
 int errno_of(enum hca_status status);
 int refuse(struct ibv_context *context, const char *action, const char *cause, int error);
@@ -142,6 +153,7 @@ enum hca_status channel_add_cq(struct context *context, struct ibv_comp_channel 
 void channel_remove_cq(struct context *context, struct cq *cq);
 void channel_notify(struct cq *cq);
 void channels_wake(struct context *context);
+void channels_close(struct context *context); // Those that the program has left open.
 
 // async.c, with the context locked.
 void async_report(struct context *context, const struct hca_event *event);

@@ -1,6 +1,5 @@
 // Makes, changes and destroys queue pairs.
 #include <errno.h>
-#include <stdlib.h>
 
 #include "sw/verbs/objects.h"
 
@@ -69,7 +68,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
         refuse(pd->context, action, "a CQ is missing, or is another context's", EINVAL);
         return NULL;
     }
-    struct qp *qp = calloc(1, sizeof(*qp));
+    struct qp *qp = object_allocate(pd->context, sizeof(*qp));
     if (!qp)
         return NULL;
     qp->signal_all = qp_init_attr->sq_sig_all;
@@ -117,7 +116,7 @@ int ibv_destroy_qp(struct ibv_qp *qp)
     }
     unlock_context(context);
     if (!error)
-        free(qp);
+        object_free(qp);
     return error;
 }
 

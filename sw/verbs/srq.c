@@ -1,6 +1,5 @@
 // Shared receive queues.
 #include <errno.h>
-#include <stdlib.h>
 
 #include "sw/verbs/objects.h"
 
@@ -8,7 +7,7 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_
 {
     struct ibv_srq_attr *attr = &srq_init_attr->attr;
     const struct hca_srq_caps caps = {attr->max_wr, attr->max_sge};
-    struct srq *srq = calloc(1, sizeof(*srq));
+    struct srq *srq = object_allocate(pd->context, sizeof(*srq));
 
     if (!srq)
         return NULL;
@@ -38,7 +37,7 @@ int ibv_destroy_srq(struct ibv_srq *verbs)
         async_retire(context, &srq->events);
     unlock_context(context);
     if (!error)
-        free(srq);
+        object_free(srq);
     return error;
 }
 

@@ -399,6 +399,8 @@ void reconnect(unsigned rounds, bool thorough) {
   }
   EXPECT_EQ(resources(thorough), before);
   EXPECT_GE(first_psns.size(), rounds);  // Two of 24 random bits may well agree once.
+  EXPECT_EQ(rdma_dereg_mr(region), 0);
+  EXPECT_EQ(ibv_destroy_cq(cq), 0);
 }
 
 TEST(RdmaCm, TwentyKilledClientsLeaveNothingBehind) { reconnect(20, /*thorough=*/false); }

@@ -1,5 +1,7 @@
 // Bad keys, WQEs and doorbells: an error for their owner, and nothing for anyone else.
 #include <cstring>
+#include <deque>
+#include <set>
 
 #include "tb/system/two_nodes.h"
 #include "tb/system/workload.h"
@@ -71,6 +73,7 @@ class Protection : public TwoNodes {
               {good.address() - 1, 64, good.key()},
               good.part(5000 - 63, 64),
               {good.address() + (uint64_t{1} << 40), 64, good.key()},
+              {good.address() + (uint64_t{1} << 63), 64, good.key()},
               {~uint64_t{0} - 31, 64, good.key()}};
     }
 
@@ -202,8 +205,10 @@ TEST_F(Protection, NoDmaOutlivesADeregistration) {
 TEST_F(Protection, AReusedKeyIndexHasNoStaleTranslation) {
   Connection link(a, b);
   Buffer from(a, 2 * HCA_PAGE_BYTES);
-  for (unsigned round = 0; round < 6; round++) {
+  std::set<uint32_t> used;  // Firmware draws each index from the first 16 that are free.
+  for (unsigned reuses = 0; reuses < 2;) {
     Buffer to(b, from.size());
+    reuses += !used.insert((to.key() >> HCA_KEY_INDEX_SHIFT) % profile_size("NumKeys")).second;
     link.a.write(from.all(), to.all());
     link.a.send_cq().wait_ok();
     EXPECT_EQ(to.bytes(), from.bytes());
@@ -213,8 +218,16 @@ TEST_F(Protection, AReusedKeyIndexHasNoStaleTranslation) {
 using LongProtection = Protection;
 
 TEST_F(LongProtection, AKeysGenerationCanComeRoundAgain) {
+  if (profile_size("NumKeys") > 128) GTEST_SKIP() << "too slow on this profile";
   Connection link(a, b);
   Buffer from(a, 2 * HCA_PAGE_BYTES);
+  Function pf(bench, 1, 0);
+  std::deque<Buffer> others;
+  const auto take_every_key = [&] {
+    for (;;) others.emplace_back(pf, 1);
+  };
+  EXPECT_ANY_THROW(take_every_key());
+  others.pop_back();  // So one index is left to draw.
   for (unsigned use = 0; use <= 256; use++) {
     Buffer to(b, from.size());
     if (use % 256 != 0) continue;  // So that the first use's line stays in the TLB.

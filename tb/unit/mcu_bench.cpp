@@ -273,6 +273,11 @@ hca_status McuBench::finish_command(unsigned fn) {
   return hca_status(register_data_ >> HCA_MAILBOX_CONTROL_STATUS_SHIFT);
 }
 
+std::vector<uint8_t> McuBench::reply(unsigned fn, size_t bytes) {
+  const uint8_t* start = &function(fn).mailbox[HCA_REPLY_OFFSET];
+  return {start, start + bytes};
+}
+
 uint32_t McuBench::created(unsigned fn) {
   hca_created reply;
   std::memcpy(&reply, &function(fn).mailbox[HCA_REPLY_OFFSET], sizeof reply);

@@ -65,6 +65,7 @@ class McuBench {
   bool command_busy(unsigned fn);
   hca_status finish_command(unsigned fn);
   uint32_t created(unsigned fn);
+  std::vector<uint8_t> reply(unsigned fn, size_t bytes);
 
   hca_platform platform(unsigned fn);
 

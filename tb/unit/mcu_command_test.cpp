@@ -173,6 +173,43 @@ TEST_F(Commands, BadAttributesChangeNothing) {
 
   EXPECT_EQ(bench.steps, Steps{});
   EXPECT_EQ(rtr_with([](auto&) {}), HCA_STATUS_OK);
+
+  hca_qp_attributes retries = to_state(HCA_QP_STATE_RTS), rnr_retries = retries;
+  retries.retry_count = rnr_retries.rnr_retry = 8;
+  EXPECT_EQ(modify(qp, retries), HCA_STATUS_BAD_ATTRIBUTE);
+  EXPECT_EQ(modify(qp, rnr_retries), HCA_STATUS_BAD_ATTRIBUTE);
+  EXPECT_EQ(state_of(qp), HCA_QP_STATE_RTR);
+}
+
+TEST_F(Commands, AQpGivesBackItsReadRecordsWhateverItsDepth) {
+  hca_qp* qp = create_qp(open(1));
+  for (const unsigned depth : {1, 2, 3, 16, 1}) {
+    advance(qp, HCA_QP_STATE_INIT);
+    hca_qp_attributes attributes = to_state(HCA_QP_STATE_RTR);
+    attributes.responder_depth = depth;
+    must(modify(qp, attributes));
+    EXPECT_EQ(bench.entry<hca_qp_context>(HCA_TABLE_ID_QP, index_of(qp)).read_base, 0u) << depth;
+    must(modify(qp, to_state(HCA_QP_STATE_RESET)));
+  }
+}
+
+TEST_F(Commands, AShortReplyHoldsNothingOfAnotherFunctions) {
+  must(call(2, 0, HCA_COMMAND_OP_QUERY_DEVICE));
+  ASSERT_EQ(create(1, HCA_COMMAND_OP_OPEN_PAGE), 0u);
+  EXPECT_EQ(bench.reply(1, sizeof(hca_device_info)), std::vector<uint8_t>(sizeof(hca_device_info)));
+}
+
+TEST_F(Commands, EveryPageOfARingMustBePresent) {
+  constexpr unsigned kPages = 4, kLogCqes = 9;
+  create(1, HCA_COMMAND_OP_OPEN_PAGE);
+  std::array<hca_pte, HCA_PAGE_BYTES / sizeof(hca_pte)> table{};
+  const uint64_t root = bench.memory.map(1, reinterpret_cast<uint8_t*>(table.data()));
+  const hca_cq_args args = cq_args(root, kLogCqes);
+  for (unsigned absent = 0; absent <= kPages; absent++) {
+    for (unsigned page = 0; page < kPages; page++) table[page].present = page != absent;
+    EXPECT_EQ(call(1, 0, HCA_COMMAND_OP_CREATE_CQ, 0, args),
+              absent < kPages ? HCA_STATUS_BAD_PAGE_TABLE : HCA_STATUS_OK);
+  }
 }
 
 TEST_F(Commands, QpThatTheDatapathFailedIsInError) {
