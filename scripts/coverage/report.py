@@ -33,11 +33,11 @@ def covered_lines(pieces: set[tuple[str, bool]]) -> dict[str, dict[int, bool]]:
     has_run: dict[tuple[str, ...], bool] = defaultdict(bool)
     for description, ran in pieces:
         fields = dict(field.split("\2") for field in description.split("\1")[1:])
+        fields["f"] = str(Path(fields["f"]))  # A file found through -y has a doubled slash.
         has_run[tuple(fields.get(key, "") for key in ("f", "S", "l", "n", "o"))] |= ran
 
     files: dict[str, dict[int, bool]] = defaultdict(dict)
-    for (name, ranges, *_), ran in has_run.items():
-        path = str(Path(name))
+    for (path, ranges, *_), ran in has_run.items():
         for number in numbers(ranges) if path.startswith("rtl/") else ():
             files[path][number] = files[path].get(number, True) and ran
     return files
