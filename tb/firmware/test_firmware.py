@@ -167,7 +167,8 @@ def test_gdb_breaks_steps_unwinds_and_reads_memory(tmp_path: Path) -> None:
         "detach",
     ]
     gdb = ["gdb-multiarch", "-nx", "-batch", str(ELF), *(f"-ex={each}" for each in commands)]
-    script = f"{shlex.join(gdb)} 2>&1; hca fw info hca0; hca counters hca0 >&2"
+    # GDB needs no verbs, and crashes if a library built with ASan is preloaded.
+    script = f"LD_PRELOAD= {shlex.join(gdb)} 2>&1; hca fw info hca0; hca counters hca0 >&2"
     text = shell(script, *SMALL, "--gdb", str(port))
     assert re.search(r"Breakpoint 1\S*, .*device_query", text), text
     assert re.search(r"#\d .* command_serve .*\n#\d .* main ", text), text

@@ -1,6 +1,7 @@
 """SKU files, and the firmware's build."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -61,7 +62,7 @@ def test_the_stack_bound_follows_pointers_and_refuses_recursion() -> None:
 def build_command_in_a_copy(folder: Path, sku: str) -> list[str]:
     sources = ["firmware", "rtl", "scripts", "sw", "tb", "Makefile", "VERSION", "requirements.txt"]
     subprocess.run(["cp", "-r", *sources, folder], check=True)
-    tools = ["SETUP=", f"PYTHON={BUILD}/venv/bin/python"]
+    tools = ["BUILD=build", "SETUP=", f"PYTHON={sys.executable}"]
     return ["make", "-C", str(folder), "firmware", "PROFILE=small", f"SKU={sku}", *tools]
 
 
