@@ -30,8 +30,8 @@ $(PROGRAMS_ARCHIVE): $(SHIPPED) $(RFDTS_LIBRARY) sw/rfdts/rfdts.h sw/rfdts/librf
 	$(Q)$(call copy_built,$(SHIPPED),$(abspath $(STAGE)))
 	$(Q)ln -s $(SHIPPED_PROGRAMS:%=../lib/openhca/bin/%) $(STAGE)/bin
 	$(Q)cp sw/rfdts/rfdts.h $(STAGE)/include && cp $(RFDTS_LIBRARY) $(STAGE)/lib
-	$(Q)sed 's/@VERSION@/$(VERSION)/; s/@LIBS@/$(RFDTS_LDLIBS)/' sw/rfdts/librfdts.pc.in \
-	  > $(STAGE)/lib/pkgconfig/librfdts.pc
+	$(Q)sed 's/@VERSION@/$(VERSION)/; s/@LIBS@/$(strip $(RFDTS_LDLIBS) $(SANITIZE))/' \
+	  sw/rfdts/librfdts.pc.in > $(STAGE)/lib/pkgconfig/librfdts.pc
 	$(Q)cp -r README.md LICENSE docs $(STAGE)/share/doc/openhca && cp -r $(LINUX_SOURCE) $(STAGE)/src
 	$(Q)$(TAR) $@ -C $(@D) $(notdir $(STAGE))
 

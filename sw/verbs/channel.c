@@ -44,9 +44,8 @@ void channel_remove_cq(struct context *context, struct cq *cq)
 
 void channels_close(struct context *context)
 {
-    struct channel *channel;
-
-    LIST_FOREACH(channel, &context->events.channels, entry)
+    for (struct channel *channel = LIST_FIRST(&context->events.channels); channel;
+         channel = LIST_NEXT(channel, entry))
         close(channel->verbs.fd);
 }
 
