@@ -97,4 +97,5 @@ int main(void)
     require(!ibv_post_send(writer.qp, &write, &bad_write), "post a write");
     uint32_t bytes = await(target.cq).byte_len;
     printf("%s received %u bytes: %s\n", ibv_get_device_name(devices[1]), bytes, target.buffer);
+    ibv_free_device_list(devices);
 }

@@ -26,6 +26,9 @@ HELPERS = r"""
     end() { kill $1 2> /dev/null; wait $1; true; }
     listening() { await "$2 ss -Hltn sport = :$1 | grep -q ."; }
     cm_listening() { await "$2 rdma resource show cm_id | grep -q 'LISTEN.*:$1'"; }
+    # As it ends, Debian's rping may close its channel while its other thread is about to read it.
+    past_race() { local errors=$(mktemp) status=0; "$@" 2> $errors || status=$?; cat $errors >&2
+        [ $status = 0 ] || tail -n 1 $errors | grep -q '^rdma_get_cm_event: Bad file'; }
 """
 
 # What Linux says of any module from outside its tree.
@@ -97,9 +100,10 @@ class DriverGuest(Shell):
     def rping(self, server: int, client: int, count: int = 3) -> None:
         """Between two VFs that isolate() has been given."""
         port, there, here = self.new_port(), inside(f"hca0v{server}"), inside(f"hca0v{client}")
-        text = self.run(f"""{there} rping -s -a {address(server)} -p {port} > /tmp/server &
+        where = f"-a {address(server)} -p {port}"
+        text = self.run(f"""past_race {there} rping -s {where} > /tmp/server &
             server=$!; cm_listening {port} '{there}' &&
-            {here} rping -c -a {address(server)} -p {port} -vV -C {count} && wait $server""")
+            past_race {here} rping -c {where} -vV -C {count} && wait $server""")
         assert text.count("ping data: rdma-ping-") == count, text
 
     def warnings(self) -> list[str]:

@@ -101,7 +101,7 @@ def test_long_programs_between_vfs() -> None:
                 r"\d+ +50 ", guest.pair(f"ib_{program} -x 1 -n 50", "hca0v1", "hca0v0")
             )
         guest.rping(server=1, client=0)
-        assert "rdma-ping-2" in guest.run("rping -c -a 198.18.16.1 -vV -C 3")
+        assert "rdma-ping-2" in guest.run("past_race rping -c -a 198.18.16.1 -vV -C 3")
 
         def system_calls(messages: int) -> int:
             port = guest.new_port()
@@ -195,7 +195,7 @@ def test_long_against_soft_roce(tmp_path: Path) -> None:
 
         peer.run(f"""rping -s -a {SOFT_ROCE} > /dev/null 2>&1 &
             until rdma resource show cm_id | grep -q LISTEN; do sleep 0.2; done""")
-        assert "rdma-ping-4" in guest.run(f"{HERE} rping -c -a {SOFT_ROCE} -vV -C 5")
+        assert "rdma-ping-4" in guest.run(f"past_race {HERE} rping -c -a {SOFT_ROCE} -vV -C 5")
         guest.run(
             f"{HERE} rping -s -a {address(0)} -p 7000 -v > /tmp/server & cm_listening 7000 '{HERE}'"
         )

@@ -23,10 +23,17 @@ static atomic_uint allocations, registrations;
     (counter)++;                                                  \
     return real arguments;                                        \
   }
+#ifdef __SANITIZE_ADDRESS__  // It has an allocator of its own, which calls this.
+void __sanitizer_malloc_hook(const volatile void* at, size_t bytes) {
+  (void)at, (void)bytes;
+  allocations++;
+}
+#else
 COUNTED(allocations, void*, malloc, __libc_malloc, (size_t bytes), (bytes))
 COUNTED(allocations, void*, calloc, __libc_calloc, (size_t count, size_t bytes), (count, bytes))
 COUNTED(allocations, void*, realloc, __libc_realloc, (void* old, size_t bytes), (old, bytes))
 COUNTED(allocations, void*, aligned_alloc, __libc_memalign, (size_t to, size_t bytes), (to, bytes))
+#endif
 COUNTED(allocations, void*, __wrap_mmap, __real_mmap,
         (void* at, size_t bytes, int rights, int flags, int file, off_t offset),
         (at, bytes, rights, flags, file, offset))
