@@ -33,5 +33,8 @@ int main(int argc, char** argv) {
       rdma_get_recv_comp(id, &completion) != 1)
     return 1;
   fprintf(stderr, "verdict %d: %s\n", memory.status.verdict, memory.status.cause);
+  rdma_dereg_mr(mr);
+  rdma_destroy_ep(id);
+  rdma_freeaddrinfo(server);
   return 0;
 }
