@@ -139,5 +139,5 @@ int main(void) {
   cannot_ring_anothers_doorbell();
   leaves_no_qp_behind_in_a_group_joined_under_two_lids();
   leaves_two_doorbell_pages_to_the_kernel();
-  return EXIT_SUCCESS;
+  _Exit(EXIT_SUCCESS);  // With every context open, for the kernel to take down.
 }
