@@ -29,9 +29,9 @@ def read_faults() -> dict[str, Fault]:
     return {name: Fault(**fields) for name, fields in listed.items()}
 
 
-def first_failure(tree: Path, fault: Fault, make: list[str]) -> str | None:
-    """The name of the test that fails, if one does."""
-    program, tests = f"build/{fault.found_by}".split()
+def first_failure(tree: Path, found_by: str, make: list[str]) -> str | None:
+    """The name of the test that fails, if one does, of a program and its filter."""
+    program, tests = f"build/{found_by}".split()
     built = subprocess.run([*make, program], cwd=tree, capture_output=True, text=True)
     if built.returncode != 0:
         sys.exit(f"mutants: cannot build {program}:\n{built.stdout}{built.stderr}")
@@ -39,15 +39,40 @@ def first_failure(tree: Path, fault: Fault, make: list[str]) -> str | None:
     result = subprocess.run(
         command, cwd=tree, capture_output=True, text=True, timeout=PATIENCE_SECONDS
     )
+    started = re.findall(r"\[ RUN      \] (\S+)", result.stdout)
+    if not started:
+        sys.exit(f"mutants: {found_by} runs no test:\n{result.stdout}{result.stderr}")
     if result.returncode == 0:
         return None
-    failed = re.findall(r"\[  FAILED  \] (\S+\.\w+)", result.stdout)
-    return str((failed or re.findall(r"\[ RUN      \] (\S+)", result.stdout))[-1])
+    return str((re.findall(r"\[  FAILED  \] (\S+\.[\w/]+)", result.stdout) or started)[-1])
+
+
+def try_faults(tree: Path, faults: dict[str, Fault], make: list[str]) -> int:
+    """How many faults no test finds. A test that fails without the fault has found nothing."""
+    finders = {}
+    for name, fault in faults.items():
+        file = tree / fault.file
+        sound = file.read_text()
+        try:
+            file.write_text(fault.planted(sound))
+            test = first_failure(tree, fault.found_by, make)
+        finally:
+            file.write_text(sound)
+        print(f"  {name:36} {test or 'SURVIVES'}", flush=True)
+        if test:
+            finders[name] = f"{fault.found_by.split()[0]} {test}"
+    found = 0
+    for name, finder in finders.items():
+        if first_failure(tree, finder, make):
+            print(f"  {name:36} SURVIVES: {finder} fails without it too", flush=True)
+        else:
+            found += 1
+    return len(faults) - found
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="mutants", description=__doc__)
-    parser.add_argument("tree", type=Path, help="the copy, whose tests pass")
+    parser.add_argument("tree", type=Path, help="the copy")
     parser.add_argument("--only", default="", help="a regular expression for 'FILE NAME'")
     parser.add_argument("make", nargs="+", help="the command that builds there")
     options = parser.parse_intermixed_args()
@@ -59,17 +84,7 @@ def main() -> int:
     if not faults:
         parser.error(f"no fault matches '{options.only}'")
 
-    survivors = 0
-    for name, fault in faults.items():
-        file = options.tree / fault.file
-        sound = file.read_text()
-        try:
-            file.write_text(fault.planted(sound))
-            finder = first_failure(options.tree, fault, options.make)
-        finally:
-            file.write_text(sound)
-        survivors += finder is None
-        print(f"  {name:36} {finder or 'SURVIVES'}", flush=True)
+    survivors = try_faults(options.tree, faults, options.make)
     print(f"{len(faults) - survivors} found, {survivors} survived")
     return 1 if survivors else 0
 
