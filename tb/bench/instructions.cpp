@@ -1,4 +1,4 @@
-// For callgrind, which counts only while two nodes are fully loaded. Prints the cycles of that.
+// For callgrind, which counts only while the nodes are fully loaded. Prints the cycles of that.
 #include <valgrind/callgrind.h>
 
 #include <iostream>
@@ -9,10 +9,14 @@ int main(int argc, char** argv) {
   try {
     tb::BenchOptions options;
     if (argc > 1) options.profile = argv[1];
+    if (argc > 2) options.nodes = std::stoul(argv[2]);
     tb::Bench bench(options);
-    tb::Function a(bench, 0);
-    tb::Function b(bench, 1);
-    tb::FullLoad load({&a, &b}, /*cycles=*/8000);
+    std::deque<tb::Function> functions;
+    std::vector<tb::Function*> list;
+    for (unsigned node = 0; node < options.nodes; node++) {
+      list.push_back(&functions.emplace_back(bench, node));
+    }
+    tb::FullLoad load(list, /*cycles=*/8000);
     CALLGRIND_START_INSTRUMENTATION;
     const uint64_t cycles = load.run();
     CALLGRIND_STOP_INSTRUMENTATION;

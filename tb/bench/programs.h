@@ -7,6 +7,7 @@
 
 namespace tb {
 
+// The simulator's work under callgrind, for 2 nodes and for 16.
 void add_instructions(Report& report, const std::string& profile,
                       const std::filesystem::path& folder);
 void add_rfdts(Report& report, const std::string& profile, const std::filesystem::path& folder);

@@ -2,12 +2,16 @@
 
 #include <sys/resource.h>
 
+#include <algorithm>
+
 #include "tb/bench/measure.h"
 
 namespace tb {
 namespace {
 
-constexpr uint64_t kNodeCycles = 200000;
+// Whatever else the computer does can only slow a run, so the fastest of many short ones counts.
+constexpr unsigned kRuns = 16;
+constexpr uint64_t kCycles = 12500;
 
 double peak_megabytes() {
   rusage usage{};
@@ -19,7 +23,11 @@ double speed_with(Bench& bench, unsigned loaded) {
   std::deque<Function> functions;
   std::vector<Function*> list(loaded);
   for (unsigned node = 0; node < loaded; node++) list[node] = &functions.emplace_back(bench, node);
-  return measure_simulation_speed(list, kNodeCycles / loaded);
+  double fastest = 0;
+  for (unsigned run = 0; run < kRuns; run++) {
+    fastest = std::max(fastest, measure_simulation_speed(list, kCycles));
+  }
+  return fastest;
 }
 
 }  // namespace
