@@ -303,8 +303,17 @@ TEST_P(Hostile, PacketsHangNothingAndReachNoMemoryWithoutItsKey) {
       leaks += std::search_n(frame.begin(), frame.end(), 6, forbidden) != frame.end() ? 1 : 0;
     }
   });
-  for (unsigned round = 0; round < 10; round++) {
+  // What the packets are meant to cause. An unlucky seed needs more rounds for it.
+  const auto not_yet_caused = [&] {
+    const Counts counters = b.counters();
+    for (const char* name : {"qp_errors", "rx_refused", "rx_duplicates", "rx_stale_responses"}) {
+      if (counters.at(name) == 0) return std::string(name);
+    }
+    return std::string();
+  };
+  for (unsigned round = 0; round < 10 || !not_yet_caused().empty(); round++) {
     SCOPED_TRACE(round);
+    ASSERT_LT(round, 40u) << "no packet caused " << not_yet_caused();
     // The first bad packet often ends a connection, so some rounds have few.
     const uint64_t odds = pick(std::array{3, 10, 30});
     bench.fabric().set_hook([&](unsigned from, Frame& frame) {
@@ -340,11 +349,7 @@ TEST_P(Hostile, PacketsHangNothingAndReachNoMemoryWithoutItsKey) {
   Workload workload(a, bystander.a, b, bystander.b, 1 << 14);
   workload.add_random(20, 256);
   workload.run();
-  Counts counters = b.counters();
-  EXPECT_EQ(counters["rx_bad_icrc"], 0u);
-  for (const char* name : {"qp_errors", "rx_refused", "rx_duplicates", "rx_stale_responses"}) {
-    EXPECT_GT(counters[name], 0u) << name;
-  }
+  EXPECT_EQ(b.counter("rx_bad_icrc"), 0u);
 }
 
 }  // namespace
