@@ -23,6 +23,13 @@ bool holds_nothing(Function& function) {
   return qp.handle == 0 && cq.handle == 0 && hca_doorbell_page(function.get()) == 0;
 }
 
+// A function that is still in reset asks for a retry.
+RootComplex::Reply read_command_once(Node& node, PciId function) {
+  return node.pcie().bus.await([&](RootComplex::Done done) {
+    node.pcie().host.config_read(function, PCI_COMMAND, std::move(done));
+  });
+}
+
 // A function with traffic of every kind to and from `peer`, and interrupts.
 struct Tenant {
   Tenant(Bench& bench, unsigned number, Function& peer)
@@ -63,7 +70,9 @@ struct Tenant {
 
 class Resets : public TwoNodes {
  protected:
-  Resets() { host_faults_expected = true; }
+  explicit Resets(const BenchOptions& options = usual()) : TwoNodes(options) {
+    host_faults_expected = true;
+  }
 
   // The next owner of a function cannot use the last one's key, locally or from the wire.
   void expect_clean(unsigned number, const hca_sge& old_memory) {
@@ -148,11 +157,25 @@ TEST_F(Resets, AResetOfThePfTakesItsVfsWithIt) {
   reset_the_adapter_under_load([](Node& node) { node.reset(0); });
 }
 
-TEST_F(Resets, AHotResetLeavesANewAdapter) {
+// A hot reset loses reads in flight, and the adapter may be busy until they time out.
+class HotReset : public Resets {
+ protected:
+  static constexpr uint64_t kPcieAllowsNs = 100 * kMillisecond;
+
+  static BenchOptions patient() {
+    BenchOptions options = usual();
+    options.patience_cycles = kPcieAllowsNs / options.cycle_ns;
+    return options;
+  }
+  HotReset() : Resets(patient()) {}
+};
+
+TEST_F(HotReset, LeavesANewAdapterWithin100Ms) {
   NEEDS_PCIE();
   reset_the_adapter_under_load([&](Node& node) {
     node.pcie().host.hot_reset();
-    bench.run_for(100 * kMillisecond);
+    bench.run_for(kPcieAllowsNs);
+    ASSERT_EQ(read_command_once(node, node.pci.pf.id).status, CompletionStatus::kSuccess);
     node.pci = enumerate(node.pcie().bus, node.pcie().host.config());
     enable_vfs(node.pcie().bus, node.pci, 2);
   });
@@ -233,9 +256,7 @@ void use_vfs_and_reset_them_at_once(unsigned stride) {
   EXPECT_LE(took_ns, 100 * kMillisecond);
   for (const Minimal& vf : vfs) {
     if (bench.on_axi()) break;
-    const RootComplex::Reply command = node.pcie().bus.await([&](RootComplex::Done done) {
-      node.pcie().host.config_read(vf.function.pci().id, PCI_COMMAND, std::move(done));
-    });
+    const RootComplex::Reply command = read_command_once(node, vf.function.pci().id);
     ASSERT_EQ(command.status, CompletionStatus::kSuccess) << vf.function.name();
     EXPECT_EQ(command.dword() & PCI_COMMAND_MASTER, 0u);
   }
