@@ -15,7 +15,8 @@ module egress_windows
   output egress_set_t             open_o,
   output egress_set_t             has_room_o
 );
-  localparam int unsigned SharedBlocks = 224, SharedPackets = 28;
+  localparam int unsigned SharedBlocks = HasAxi != 0 ? 192 : 224;  // AXI reads take less time.
+  localparam int unsigned SharedPackets = 28;
 
   // Short packets take little room, but each may wait for its page table.
   typedef logic [$clog2(Egresses*WindowBlocks):0] count_t;

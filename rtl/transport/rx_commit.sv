@@ -42,7 +42,8 @@ module rx_commit
     saved_t     saved;
   } state_t;
 
-  typedef logic [10:0] count_t;  // Half its range exceeds the writes of all jobs in u_endings.
+  // Half its range exceeds the writes of all jobs in u_endings.
+  typedef logic [$clog2(EndingJobs)+7:0] count_t;
   typedef struct packed {
     rx_job_t job;
     count_t  writes;  // Of all jobs up to this one.
@@ -166,7 +167,7 @@ module rx_commit
 
   wire ordered = $signed(ordered_q - ending.writes) >= 0;
 
-  fifo #(.item_t(ending_t), .Depth(8)) u_endings (
+  fifo #(.item_t(ending_t), .Depth(EndingJobs)) u_endings (
     .clk_i, .rst_i,
     .in_i({outcome, begun_q + count_t'(writes)}), .in_valid_i(done), .in_ready_o(endings_ready),
     .out_o(ending), .out_valid_o(ending_valid), .out_ready_i(job_ready_i && ordered)

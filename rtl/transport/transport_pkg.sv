@@ -136,9 +136,13 @@ package transport_pkg;
     read_count_t    reads_retired;
   } send_view_t;
 
+  // Received jobs that wait for their writes to be ordered. AXI says so only once memory has
+  // answered, and in that time a wide datapath takes in a dozen short packets.
+  localparam int unsigned EndingJobs = HasAxi != 0 && DataBytes >= 32 ? 16 : 8;
+
   // Running counts, over all QPs, of responses whose payload is for host memory. The completer
   // retires a READ when it has made the last job, but a fence must wait until that has landed.
-  typedef logic [$clog2(PipelinePackets+16):0] job_count_t;
+  typedef logic [$clog2(PipelinePackets+2*EndingJobs):0] job_count_t;
   typedef struct packed {
     job_count_t made;
     job_count_t landed;

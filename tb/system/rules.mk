@@ -15,7 +15,7 @@ SYSTEM_PROFILES_sharing      := card soc
 SYSTEM_PROFILES_switch       := card soc
 SYSTEM_PROFILES_isolation    := card small soc
 SYSTEM_PROFILES_soak         := card small soc
-SYSTEM_PROFILES_rate         := card
+SYSTEM_PROFILES_rate         := card soc
 SYSTEM_PROFILES_endurance    := card
 SYSTEM_PROFILES_infiniband   := card-ib soc-ib
 
@@ -33,7 +33,7 @@ SYSTEM_QUICK_moderation   := small
 SYSTEM_QUICK_protection   := edge
 SYSTEM_QUICK_queue        := soc
 SYSTEM_QUICK_random       := card
-SYSTEM_QUICK_rate         := card
+SYSTEM_QUICK_rate         := card soc
 SYSTEM_QUICK_raw          := soc
 SYSTEM_QUICK_recovery     := small
 SYSTEM_QUICK_reset        := edge small
