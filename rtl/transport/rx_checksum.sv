@@ -31,7 +31,7 @@ module rx_checksum
   wire lane_t last_lane = first_lane + lane_t'(write_i.bytes) - 1'b1;
   wire unused_write = ^write_i;
 
-  // payload_writer holds two pieces, and rx_commit fewer than 16 jobs, so neither queue can fill.
+  // payload_writer holds two pieces, and rx_commit little more than EndingJobs, so neither fills.
   fifo #(.item_t(piece_role_t), .Depth(4)) u_pieces (
     .clk_i, .rst_i, .in_i(piece_i), .in_valid_i(piece_taken_i), .in_ready_o(has_room[0]),
     .out_o(piece), .out_valid_o(unused_valid), .out_ready_i(write_taken_i && write_i.last)
@@ -49,7 +49,7 @@ module rx_checksum
 
   wire done = job_valid_o && job_ready_i;
 
-  fifo #(.item_t(sum_t), .Depth(16)) u_sums (
+  fifo #(.item_t(sum_t), .Depth(2 * EndingJobs)) u_sums (
     .clk_i, .rst_i, .in_i(summed), .in_valid_i(summed_valid), .in_ready_o(has_room[1]),
     .out_o(packet_sum), .out_valid_o(packet_sum_valid), .out_ready_i(done && job_o.summed)
   );
