@@ -130,6 +130,11 @@ Buffer::Buffer(Function& owner, size_t size, size_t offset, uint32_t access, hca
       pages_(static_cast<uint8_t*>(std::aligned_alloc(HCA_PAGE_BYTES, allocated())), std::free),
       address_((owner.bench().random()() >> 29) * HCA_PAGE_BYTES + offset_) {
   if (!pages_) throw std::bad_alloc();
+  // Where the two addresses happen to agree, the driver tries huge pages first. That uses up bus
+  // addresses, and the run would not repeat.
+  if ((reinterpret_cast<uintptr_t>(data()) - address_) % HCA_HUGE_PAGE_BYTES == 0) {
+    offset_ += HCA_PAGE_BYTES;
+  }
   std::memset(pages_.get(), kGuardByte, allocated());
   randomize();
   owner.call("register memory", [&] {
@@ -149,7 +154,7 @@ void Buffer::deregister() {
 }
 
 size_t Buffer::allocated() const {
-  return ((offset_ + size_) / HCA_PAGE_BYTES + 1) * HCA_PAGE_BYTES;
+  return ((offset_ % HCA_PAGE_BYTES + size_) / HCA_PAGE_BYTES + 2) * HCA_PAGE_BYTES;
 }
 
 hca_sge Buffer::part(size_t offset, size_t size) const {
