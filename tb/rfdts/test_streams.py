@@ -78,10 +78,11 @@ def test_a_file_arrives_once_though_both_ends_are_killed(tmp_path: Path, method:
 def test_what_a_killed_live_source_has_missed_is_reported_exactly(tmp_path: Path) -> None:
     with simulated(tmp_path) as site:
         server = site.serve()
-        for _ in range(2):
+        for kills in (1, 2):
             sender = site.send("--source=3", "--rate=1000", "--first=clock")
             await_growth(site, server, 100)
             sender.kill()
+            server.wait_for("is gone after", kills)  # Until then, its records still arrive.
         said = server.stop()
     got = sequences(dump(site.recording))[3]
     missing = sorted(set(range(got[0], got[-1])) - set(got))
